@@ -1,0 +1,1 @@
+"""What users call: NodeNet, compare and the report."""

@@ -1,0 +1,24 @@
+"""The immutable Graph, its splits and its diagnostics, on NumPy and SciPy alone."""
+
+from nsl_nodenet.graph.columns import Column, ColumnSpec, Kind, Schema, matrix_column
+from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency
+from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.graph.labels import Labels
+from nsl_nodenet.graph.split_options import Role, SplitOptions
+from nsl_nodenet.graph.splits import Split, make_split
+
+__all__ = [
+    "Column",
+    "ColumnSpec",
+    "EdgeCounts",
+    "Graph",
+    "Kind",
+    "Labels",
+    "Role",
+    "Schema",
+    "Split",
+    "SplitOptions",
+    "build_adjacency",
+    "make_split",
+    "matrix_column",
+]

@@ -1,0 +1,74 @@
+"""The one record that every reader returns."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.graph.columns import Column, Schema
+from nsl_nodenet.graph.edges import EdgeCounts
+from nsl_nodenet.graph.labels import Labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """Documents, their labels and the links between them.
+
+    Attributes:
+        ids: object [nodes] of str, spelled as in the source.
+        columns: The raw attributes that become features.
+        adjacency: float32 csr_array [nodes, nodes] of positive weights, a row per source node,
+            without self-loops. Symmetric unless `directed`.
+        roles: int8 [nodes] of `Role`, if the source comes with a split.
+        roles_are_default: Whether `roles` applies unasked, as that of packed records or a user's
+            column does. Otherwise it is a published split, used by `--split public`.
+        times: float64 [nodes], if nodes are to be split by time; NaN is unknown.
+        notes: What the reader chose or left out, as sentences for the user.
+    """
+
+    ids: np.ndarray
+    columns: tuple[Column, ...]
+    labels: Labels
+    adjacency: sparse.csr_array
+    directed: bool = False
+    edge_counts: EdgeCounts = field(default_factory=EdgeCounts)
+    roles: np.ndarray | None = None
+    roles_are_default: bool = False
+    times: np.ndarray | None = None
+    name: str = "graph"
+    id_column: str | None = None
+    label_column: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def node_count(self) -> int:
+        return len(self.ids)
+
+    @property
+    def edge_count(self) -> int:
+        return int(self.adjacency.nnz) // (1 if self.directed else 2)
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(tuple(column.spec for column in self.columns), self.id_column, self.label_column)
+
+    def take(self, rows: np.ndarray) -> "Graph":
+        """The nodes at these row numbers, with the edges among them."""
+        if len(rows) == self.node_count and np.array_equal(rows, np.arange(len(rows))):
+            return self
+        return replace(
+            self,
+            ids=self.ids[rows],
+            columns=tuple(column.take(rows) for column in self.columns),
+            labels=self.labels.take(rows),
+            adjacency=self.adjacency[rows][:, rows],
+            roles=None if self.roles is None else self.roles[rows],
+            times=None if self.times is None else self.times[rows],
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"{self.name}: {self.node_count:,} nodes ({self.labels.known.sum():,} labelled, "
+            f"{len(self.labels.classes):,} classes), {self.edge_count:,} "
+            f"{'directed' if self.directed else 'undirected'} edges"
+        )

@@ -1,0 +1,1 @@
+"""The MLP, its graph-regularised wrapper and the GNNs."""

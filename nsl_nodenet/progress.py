@@ -1,0 +1,26 @@
+"""What the user sees on stderr while work goes on: notes and progress bars."""
+
+import logging
+import sys
+from typing import Any
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks stderr up each time, because notebooks and tests replace it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+log = logging.getLogger("nsl_nodenet")
+log.addHandler(_CurrentStderr())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+def progress_bar(description: str, total: int | None, unit: str) -> Any:
+    """A tqdm bar for terminals and notebooks. It stays hidden in logs, when quiet, and for quick jobs."""
+    from tqdm.auto import tqdm
+
+    hidden = None if log.isEnabledFor(logging.INFO) else True
+    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, disable=hidden)

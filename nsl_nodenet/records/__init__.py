@@ -1,0 +1,1 @@
+"""TFRecords in NSL's layout."""

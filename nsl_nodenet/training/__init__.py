@@ -1,0 +1,1 @@
+"""Settings, batches, the loop and the recipes."""
