@@ -22,6 +22,7 @@ class Graph:
         roles: int8 [nodes] of `Role`, if the source comes with a split.
         roles_are_default: Whether `roles` applies unasked, as that of packed records or a user's
             column does. Otherwise it is a published split, used by `--split public`.
+        roles_method: How default `roles` were dealt, if known; "public" keeps that protocol's rules.
         times: float64 [nodes], if nodes are to be split by time; NaN is unknown.
         notes: What the reader chose or left out, as sentences for the user.
     """
@@ -34,6 +35,7 @@ class Graph:
     edge_counts: EdgeCounts = field(default_factory=EdgeCounts)
     roles: np.ndarray | None = None
     roles_are_default: bool = False
+    roles_method: str = "given"
     times: np.ndarray | None = None
     name: str = "graph"
     id_column: str | None = None

@@ -59,7 +59,7 @@ def make_split(graph: Graph, options: SplitOptions) -> Split:
         train = np.flatnonzero(roles == Role.TRAIN)
     if not (roles == Role.VALIDATION).any():
         roles[stratified_sample(graph.labels.codes, train, options.validation_size, rng)] = Role.VALIDATION
-    return Split(roles, method)
+    return Split(roles, graph.roles_method if method == "given" else method)
 
 
 def stratified_sample(
