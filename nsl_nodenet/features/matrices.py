@@ -1,0 +1,114 @@
+"""Scaling a matrix column: word vectors, embeddings, or many numeric columns gathered into one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.features.rows import Rows
+from nsl_nodenet.features.transform import Transform
+from nsl_nodenet.graph import Column
+from nsl_nodenet.tf_import import tf
+
+_CHUNK_CELLS = 2**20
+_TINY = 1e-30
+
+
+def inverse_frequencies(holding: np.ndarray, documents: int, scaling: str) -> np.ndarray:
+    """A weight for each term, given how many of the documents hold it."""
+    smoothed = documents if scaling == "modified-tfidf" else documents + 1
+    return (np.log(smoothed / (1 + holding)) + 1).astype(np.float32)
+
+
+def tfidf(terms: Rows, weights: np.ndarray) -> Rows:
+    """Each value times its term's weight, in rows of unit length."""
+    values = terms.values * terms.of_column(weights)
+    return terms.with_values(values * tf.math.rsqrt(terms.row_total(tf.square(values)) + _TINY))
+
+
+def modified_tfidf(terms: Rows, weights: np.ndarray) -> Rows:
+    """NodeNet's scaling: a present term gets its weight over the number of terms in the document."""
+    present = tf.cast(tf.not_equal(terms.values, 0.0), tf.float32)
+    shares = tf.math.divide_no_nan(present, terms.row_total(present))
+    return terms.with_values(shares * terms.of_column(weights))
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixTransform(Transform):
+    """One of `SCALINGS`. An empty cell counts as 0, or as the column's mean where that is subtracted.
+
+    Attributes:
+        weights: Per column: its inverse document frequency, or one over its spread.
+        means: What `standard` subtracts from a dense matrix. A sparse one keeps its zeros.
+    """
+
+    scaling: str
+    stays_sparse: bool
+    weights: np.ndarray | None = None
+    means: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, column: Column, scaling: str) -> Self:
+        matrix, is_sparse = column.values, sparse.issparse(column.values)
+        if scaling == "none":
+            return cls(column.spec, scaling, is_sparse)
+        if scaling == "standard":
+            means, spreads = (None, _typical_sizes(matrix)) if is_sparse else _moments(matrix)
+            weights = 1 / np.where(spreads > _TINY, spreads, 1)
+            return cls(column.spec, scaling, is_sparse, weights.astype(np.float32), means)
+        weights = inverse_frequencies(_filled_counts(matrix), matrix.shape[0], scaling)
+        return cls(column.spec, scaling, is_sparse, weights)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(self.spec.parts) or [f"{self.spec.name}[{index}]" for index in range(self.width)]
+
+    @property
+    def width(self) -> int:
+        return self.spec.width
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.stays_sparse
+
+    def __call__(self, raw: Rows) -> Rows:
+        rows = raw.to_sparse() if self.stays_sparse else raw.to_dense()
+        values = rows.values if self.means is None else rows.values - self.means
+        rows = rows.with_values(tf.where(tf.math.is_finite(values), values, 0.0))
+        if self.weights is None:
+            return rows
+        if self.scaling == "standard":
+            return rows.with_values(rows.values * rows.of_column(self.weights))
+        return (tfidf if self.scaling == "tfidf" else modified_tfidf)(rows, self.weights)
+
+
+def _chunks(matrix: Any) -> Iterator[Any]:
+    """Runs of rows, so that the temporaries of a statistic stay small."""
+    step = max(1, _CHUNK_CELLS * matrix.shape[0] // max(matrix.size, 1))
+    return (matrix[start : start + step] for start in range(0, matrix.shape[0], step))
+
+
+def _filled_counts(matrix: Any) -> np.ndarray:
+    """How many cells of each column are neither zero nor empty."""
+    return np.sum([(abs(chunk) > 0).sum(axis=0) for chunk in _chunks(matrix)], axis=0)
+
+
+def _typical_sizes(matrix: sparse.csr_array) -> np.ndarray:
+    """The root mean square of each column's filled cells. A deviation would blow rare words up."""
+    squares = sum(
+        np.bincount(chunk.indices, np.nan_to_num(chunk.data.astype(float)) ** 2, matrix.shape[1])
+        for chunk in _chunks(matrix)
+    )
+    return np.sqrt(squares / np.maximum(_filled_counts(matrix), 1))
+
+
+def _moments(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, over the cells that are not empty."""
+    counts = np.maximum(sum(np.isfinite(chunk).sum(axis=0) for chunk in _chunks(matrix)), 1)
+    means = (
+        sum(chunk.sum(axis=0, dtype=float, where=np.isfinite(chunk)) for chunk in _chunks(matrix)) / counts
+    )
+    squares = sum(np.square(chunk - means).sum(axis=0, where=np.isfinite(chunk)) for chunk in _chunks(matrix))
+    return means.astype(np.float32), np.sqrt(squares / counts)
