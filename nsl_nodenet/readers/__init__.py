@@ -1,1 +1,5 @@
-"""From users' files and objects to a Graph."""
+"""Reading every kind of source into a Graph."""
+
+from nsl_nodenet.readers.sources import read_documents, read_graph
+
+__all__ = ["read_documents", "read_graph"]

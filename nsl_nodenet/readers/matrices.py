@@ -1,0 +1,109 @@
+"""Graphs from arrays: a feature matrix, label codes, and edges as row numbers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Column, Graph, Labels, Role, build_adjacency, matrix_column
+from nsl_nodenet.readers.limits import MAX_MATRIX_WIDTH, MAX_NODES, check_limit
+
+
+def row_ids(count: int, first: int = 0) -> np.ndarray:
+    return np.fromiter(map(str, range(first, first + count)), object, count)
+
+
+def edgeless(
+    ids: np.ndarray, columns: tuple[Column, ...], labels: Labels | None = None, **rest: Any
+) -> Graph:
+    empty = sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
+    return Graph(ids, columns, labels or Labels.unknown(len(ids)), empty, **rest)
+
+
+def feature_column(matrix: Any, where: str) -> Column:
+    """The `features` column, once the matrix is known to be usable."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not all(matrix.shape):
+        raise InputError(
+            f"{where}: the features are {matrix.dtype} of shape {matrix.shape}. "
+            "Give numbers, with one row per node."
+        )
+    check_limit(where, matrix.shape[0], MAX_NODES, "rows")
+    check_limit(where, matrix.shape[1], MAX_MATRIX_WIDTH, "features")
+    with np.errstate(over="ignore"):
+        column = matrix_column(matrix)
+    if np.isinf(column.values.data if sparse.issparse(column.values) else column.values).any():
+        cells = sparse.coo_array(column.values)
+        first = np.flatnonzero(np.isinf(cells.data))[0]
+        raise InputError(
+            f"{where}: feature {cells.col[first]} of node {cells.row[first]} (counting from 0) is infinite "
+            "or beyond 3e38. Replace it with a finite number, or with NaN for unknown."
+        )
+    return column
+
+
+def array_labels(values: Any, node_count: int, where: str) -> Labels:
+    """Labels from one value per node (-1, NaN, None and "" are unlabelled), or from a 0/1 matrix."""
+    values = values if sparse.issparse(values) else np.asarray(values)
+    if values.ndim not in (1, 2) or values.shape[0] != node_count:
+        raise InputError(
+            f"{where}: the labels have shape {values.shape} for {node_count:,} nodes. "
+            "Give one per node, with -1 for unlabelled."
+        )
+    if values.ndim == 2 and values.shape[1] > 1:
+        if values.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(values).data, (0, 1)).all():
+            raise InputError(f"{where}: a label matrix must hold 0 and 1, with one column per class.")
+        membership = sparse.csr_array(values != 0)
+        return Labels(tuple(row_ids(values.shape[1])), membership, bool(membership.sum(axis=1).max() > 1))
+    return Labels.from_names([_label_name(value) for value in values.ravel().tolist()])
+
+
+def _label_name(value: Any) -> str:
+    if value is None or value != value or value == -1:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def matrix_graph(features: Any, labels: Any, name: str) -> Graph:
+    column = feature_column(features, name)
+    count = features.shape[0]
+    known = None if labels is None else array_labels(labels, count, name)
+    return edgeless(row_ids(count), (column,), known, name=name)
+
+
+def with_edges(graph: Graph, sources: Any, targets: Any, weights: Any, directed: bool) -> Graph:
+    """The graph with these edges, given as row numbers, in place of its own."""
+    adjacency, counts = build_adjacency(graph.node_count, sources, targets, weights, directed=directed)
+    return replace(graph, adjacency=adjacency, edge_counts=counts, directed=directed)
+
+
+def with_array_edges(graph: Graph, edges: Any, directed: bool, where: str) -> Graph:
+    """Edges as an adjacency matrix, or as row numbers shaped [edges, 2] or [2, edges]."""
+    count = graph.node_count
+    numeric = edges.ndim == 2 and edges.dtype.kind in "biuf"
+    if numeric and edges.shape == (count, count) and (sparse.issparse(edges) or count > 2):
+        cells = sparse.coo_array(edges)
+        if len(bad := np.flatnonzero(~(np.isfinite(cells.data) & (cells.data >= 0)))):
+            raise InputError(
+                f"{where}: the edge from node {cells.row[bad[0]]} to {cells.col[bad[0]]} has weight "
+                f"{cells.data[bad[0]]}. Weights must be finite and not negative."
+            )
+        return with_edges(graph, cells.row, cells.col, cells.data, directed)
+    if not numeric or sparse.issparse(edges) or 2 not in edges.shape or (edges != np.round(edges)).any():
+        raise InputError(
+            f"{where}: the edges are {edges.dtype} of shape {edges.shape}. Give a {count:,} × {count:,} "
+            "adjacency matrix, or pairs of row numbers."
+        )
+    pairs = edges.T if edges.shape[1] == 2 else edges
+    sources, targets = np.where(pairs < count, pairs.astype(np.int64), -1)
+    return with_edges(graph, sources, targets, None, directed)
+
+
+def published_roles(node_count: int, train: Any, validation: Any, test: Any) -> np.ndarray:
+    """Roles from three sets of row numbers or masks."""
+    roles = np.full(node_count, Role.UNLABELLED, np.int8)
+    roles[train], roles[validation], roles[test] = Role.TRAIN, Role.VALIDATION, Role.TEST
+    return roles

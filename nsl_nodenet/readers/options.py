@@ -1,0 +1,56 @@
+"""What a user can say about how a source is to be read."""
+
+import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Kind
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each has a command-line flag of the same name. Whatever is left at None is inferred and reported.
+
+    Attributes:
+        id, label: Columns of the node table.
+        label_separator: What stands between several labels in one cell; "none" keeps cells whole.
+        split_column: Holds train, validation, test and new, or dates or numbers to split by time.
+        types: A `Kind` for each column whose type is not to be inferred.
+        ignore: Columns that must not become features.
+        edge_source, edge_target, edge_weight: Columns of the edge table; a weight of "none" reads none.
+        decimal: "." or ",".
+        date_order: "dmy" or "mdy".
+    """
+
+    id: str | None = None
+    label: str | None = None
+    label_separator: str | None = None
+    split_column: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    edge_source: str | None = None
+    edge_target: str | None = None
+    edge_weight: str | None = None
+    directed: bool = False
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.ignore, str):
+            object.__setattr__(self, "ignore", (self.ignore,))
+        for column, kind in self.types.items():
+            if kind not in tuple(Kind):
+                raise InputError(f"--type {column}={kind}: unknown type. Choose from {', '.join(Kind)}.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order is {self.date_order!r}. Give dmy or mdy.")
+        if self.label_separator == "":
+            raise InputError("--label-separator is empty. Give a character such as ';', or none.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252 or cp932.") from None
