@@ -60,6 +60,15 @@ class SparseRows:
     count: tf.Tensor
     width: int
 
+    @classmethod
+    def summing(
+        cls, rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, *, count: tf.Tensor, width: int
+    ) -> Self:
+        """From entries that may name a cell several times."""
+        cells, cell_of_entry = tf.unique(rows * width + columns)
+        totals = tf.math.unsorted_segment_sum(values, cell_of_entry, tf.size(cells))
+        return cls(cells // width, cells % width, totals, count, width)
+
     def with_values(self, values: tf.Tensor) -> Self:
         return replace(self, values=values)
 
@@ -70,7 +79,12 @@ class SparseRows:
         return tf.gather(tf.math.segment_sum(values, self.rows), self.rows)
 
     def times(self, kernel: Any) -> tf.Tensor:
-        return tf.sparse.sparse_dense_matmul(self.to_tensor(), kernel)
+        # The CSR product uses every core; tf.sparse.sparse_dense_matmul uses one.
+        cells = self.to_tensor()
+        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=cells.indices, values=cells.values, dense_shape=cells.dense_shape
+        )
+        return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=matrix, b=kernel), [None, kernel.shape[1]])
 
     def to_tensor(self) -> tf.SparseTensor:
         cells = tf.stack([self.rows, self.columns], axis=1)
@@ -86,7 +100,7 @@ class SparseRows:
     def to_matrix(self) -> sparse.csr_array:
         count = int(self.count)
         starts = np.searchsorted(self.rows, np.arange(count + 1)).astype(np.int32)
-        parts = (self.values.numpy(), np.asarray(self.columns, np.int32), starts)
+        parts = (self.values.numpy(), self.columns.numpy().astype(np.int32), starts)
         matrix = sparse.csr_array(parts, shape=(count, self.width))
         matrix.sort_indices()
         matrix.eliminate_zeros()
@@ -100,7 +114,9 @@ def rows_of(matrix: np.ndarray | sparse.csr_array) -> Rows:
     if not sparse.issparse(matrix):
         return DenseRows(tf.constant(matrix, tf.float32))
     cells = sparse.coo_array(matrix)
-    rows, columns, count = (tf.constant(np.int64(part)) for part in (cells.row, cells.col, cells.shape[0]))
+    rows, columns, count = (
+        tf.constant(np.asarray(part, np.int64)) for part in (cells.row, cells.col, cells.shape[0])
+    )
     return SparseRows(rows, columns, tf.constant(cells.data, tf.float32), count, cells.shape[1])
 
 

@@ -1,10 +1,12 @@
 """What every column's transform offers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from nsl_nodenet.features.rows import Rows
-from nsl_nodenet.graph import ColumnSpec
+from nsl_nodenet.graph import Column, ColumnSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +18,10 @@ class Transform:
     """
 
     spec: ColumnSpec
+
+    @classmethod
+    def fit(cls, column: Column, scaling: str) -> Self:
+        raise NotImplementedError
 
     @property
     def feature_names(self) -> list[str]:
@@ -33,3 +39,10 @@ class Transform:
     def __call__(self, raw: Any) -> Rows:
         """`raw` is `Rows` for a matrix, else a float32 or string vector."""
         raise NotImplementedError
+
+
+def spread_sample(values: Any, count: int) -> Any:
+    """At most `count` rows from all over `values`, the same ones every time."""
+    if values.shape[0] <= count:
+        return values
+    return values[np.sort(np.random.default_rng(0).choice(values.shape[0], count, replace=False))]

@@ -1,0 +1,83 @@
+"""How columns become a signature's inputs: their names, and a batch of values under those names."""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.graph import Column, ColumnSpec
+
+# Inputs become Python parameters, and REST reads an object whose one key is "b64" as binary data.
+_RESERVED = {*keyword.kwlist, "self", "b64"}
+_MAX_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Input:
+    """The names under which one column is sent.
+
+    Attributes:
+        ids, values: The two inputs that replace `name` in the sparse signatures, for a sparse matrix.
+    """
+
+    name: str
+    ids: str | None = None
+    values: str | None = None
+
+
+def name_inputs(specs: Sequence[ColumnSpec], compact: Sequence[bool]) -> tuple[Input, ...]:
+    """Distinct identifiers for the columns. One whose name is already such an identifier keeps it."""
+    taken: set[str] = set()
+
+    def claim(wanted: str) -> str:
+        name, number = wanted, 1
+        while name.lower() in taken:  # TensorFlow names its placeholders in lower case
+            number += 1
+            name = f"{wanted}_{number}"
+        taken.add(name.lower())
+        return name
+
+    wanted = [_identifier(spec.name, position) for position, spec in enumerate(specs)]
+    unchanged_first = sorted(range(len(specs)), key=lambda index: wanted[index] != specs[index].name)
+    names = {index: claim(wanted[index]) for index in unchanged_first}
+    return tuple(
+        Input(name, claim(f"{name}_ids"), claim(f"{name}_values")) if compact[index] else Input(name)
+        for index, name in sorted(names.items())
+    )
+
+
+def _identifier(column: str, position: int) -> str:
+    plain = "".join(char for char in unicodedata.normalize("NFKD", column) if not unicodedata.combining(char))
+    name = re.sub(r"[^A-Za-z0-9_]+", "_", plain).strip("_")[:_MAX_NAME_LENGTH]
+    if not name:
+        return f"column_{position + 1}"
+    if name[0].isdigit():
+        return f"column_{name}"
+    return f"{name}_" if name in _RESERVED else name
+
+
+def feed(inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool) -> dict[str, np.ndarray]:
+    """The arrays that a signature takes for these rows; with `compact`, that a sparse signature takes."""
+    arrays = {}
+    for names, column in zip(inputs, columns, strict=True):
+        if compact and names.ids and names.values:
+            arrays[names.ids], arrays[names.values] = padded(sparse.csr_array(column.values))
+        elif column.kind.holds_strings:
+            arrays[names.name] = np.asarray(column.values, object)
+        else:
+            values = column.values.toarray() if sparse.issparse(column.values) else column.values
+            arrays[names.name] = np.asarray(values, np.float32)
+    return arrays
+
+
+def padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's column numbers and values, filled up with zeros to the longest row's length."""
+    lengths = np.diff(matrix.indptr)
+    filled = np.arange(lengths.max(initial=1)) < lengths[:, None]
+    ids, values = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
+    ids[filled], values[filled] = matrix.indices, matrix.data
+    return ids, values

@@ -1,0 +1,119 @@
+"""Streaming tables of predictions to CSV, TSV, Parquet or JSON Lines."""
+
+import itertools
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.outputs import atomic_file
+
+Tables = Iterable[pa.Table]
+LABEL_SEPARATOR = "|"
+_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+@contextmanager
+def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[Callable[[Tables], int]]:
+    """Yields a function that writes one or more tables of the same columns, and counts their rows.
+
+    "-" is CSV on stdout. Enter it before the slow work, so that a wrong name is reported at once.
+    """
+    if destination == "-":
+        yield partial(_write, _write_csv, sys.stdout.buffer)
+        return
+    if "://" in os.fspath(destination):
+        raise InputError(f"Cannot write {destination}: predictions go to a local file. Copy it afterwards.")
+    for path in source if isinstance(source, list | tuple) else [source]:
+        if isinstance(path, str | os.PathLike) and Path(path).resolve() == Path(destination).resolve():
+            raise InputError(f"{destination} is the input, and would be lost. Give another --out.")
+    suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
+    if suffix not in _WRITERS:
+        raise InputError(f"Cannot tell a format from {destination}. End its name with {', '.join(_WRITERS)}.")
+    with atomic_file(destination) as staged, pa.output_stream(staged, compression="detect") as sink:
+        yield partial(_write, _WRITERS[suffix], sink)
+
+
+def _write(writer: Callable[[Any, Tables], None], sink: Any, tables: Tables) -> int:
+    sizes = []
+
+    def counted() -> Iterator[pa.Table]:
+        for table in tables:
+            sizes.append(len(table))
+            yield table
+
+    writer(sink, counted())
+    return sum(sizes)
+
+
+def _write_csv(sink: Any, tables: Tables, delimiter: str = ",") -> None:
+    for index, table in enumerate(tables):
+        options = pyarrow.csv.WriteOptions(include_header=index == 0, delimiter=delimiter)
+        pyarrow.csv.write_csv(_flatten(table), sink, options)
+
+
+def _write_parquet(sink: Any, tables: Tables) -> None:
+    remaining = iter(tables)
+    first = next(remaining)
+    with pyarrow.parquet.ParquetWriter(sink, first.schema, use_dictionary=["label"]) as writer:
+        for table in itertools.chain([first], remaining):
+            writer.write_table(table)
+
+
+def _write_json_lines(sink: Any, tables: Tables) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for table in tables:
+        for batch in table.to_batches(max_chunksize=1024):
+            sink.write("".join(encode(row) + "\n" for row in batch.to_pylist()).encode())
+
+
+_WRITERS: dict[str, Callable[[Any, Tables], None]] = {
+    ".csv": _write_csv,
+    ".tsv": partial(_write_csv, delimiter="\t"),
+    ".parquet": _write_parquet,
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+}
+
+
+def _flatten(table: pa.Table) -> pa.Table:
+    """One plain value per cell, and none that a spreadsheet would run."""
+    columns = {}
+    for name, chunks in zip(table.column_names, table.columns, strict=True):
+        column = chunks.combine_chunks()
+        if pa.types.is_fixed_size_list(column.type):
+            matrix = column.flatten().to_numpy().reshape(-1, column.type.list_size)
+            columns |= {f"{name}_{index}": values for index, values in enumerate(matrix.T)}
+        elif pa.types.is_floating(column.type):
+            columns[name] = column
+        else:
+            columns[name] = _defuse(_joined(column) if pa.types.is_list(column.type) else column)
+    return pa.table(columns)
+
+
+def _joined(lists: pa.ListArray) -> pa.Array:
+    if not pa.types.is_struct(lists.type.value_type):
+        return pc.binary_join(lists, LABEL_SEPARATOR)
+    reasons = (
+        " | ".join(f"{reason['feature']} ({reason['weight']:+.2f})" for reason in row)
+        for row in lists.to_pylist()
+    )
+    return pa.array(reasons, pa.string())
+
+
+def _defuse(texts: pa.Array) -> pa.Array:
+    """A leading apostrophe makes a spreadsheet show text that it would take for a formula."""
+    is_formula = pc.and_not(
+        pc.match_substring_regex(texts, "^[-=+@]"), pc.match_substring_regex(texts, _NUMBER)
+    )
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)
