@@ -1,0 +1,110 @@
+"""Reading TFRecords back into a Graph, without TensorFlow: a packed folder of ours, or any Examples."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Graph, Role
+from nsl_nodenet.records import storage
+from nsl_nodenet.records.folder import PackedFolder
+from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
+from nsl_nodenet.records.manifest import MANIFEST, has_manifest
+from nsl_nodenet.records.tfrecord import starts_with_record
+
+Paths: TypeAlias = storage.PathLike | Sequence[storage.PathLike]
+
+_RECORD_NAME = re.compile(r"[^.].*\.(tfr|tfrec|tfrecords?)(\.gz)?(-[0-9]+-of-[0-9]+)?(\.gz)?", re.IGNORECASE)
+# Past this, a folder's documents come in the order of its records rather than that of its source.
+_LARGEST_REORDERED_BYTES = 2 << 30
+
+
+def is_packed_folder(path: storage.PathLike) -> bool:
+    """Whether `pack` wrote this folder, so that `PackedGraph` can stream it."""
+    return has_manifest(os.fspath(path))
+
+
+def is_records(path: storage.PathLike) -> bool:
+    """Whether this is a TFRecord file, a packed folder, or a folder of TFRecords or with training ones."""
+    path = os.fspath(path)
+    with storage.reading(path):
+        system = storage.files(path)
+        if not system.isdir(path):
+            return system.exists(path) and (_is_record_file(path) or _is_manifest(path))
+        if has_manifest(path):
+            return True
+        found = _record_files(path)
+        others = [name for name in storage.names_in(path) if not name.startswith((".", "_"))]
+    return bool(found) and (
+        len(found) == len(others) or any(role_by_name(file) == Role.TRAIN for file in found)
+    )
+
+
+def read_records(
+    path: Paths, *, id: str | None = None, label: str | None = None, directed: bool = False
+) -> Graph:
+    """Reads a folder, files or globs. A packed folder, or files named train and test, bring their split.
+
+    Args:
+        id, label: The features that hold ids and labels, if not `id` and `label`.
+        directed: Whether a record's link to a packed neighbour runs one way only.
+            A packed folder remembers all three.
+    """
+    source, shards = _open(path, id, label)
+    return source.graph(shards) if isinstance(source, PackedFolder) else source.graph(directed)
+
+
+def read_record_chunks(path: Paths, *, id: str | None = None, label: str | None = None) -> Iterator[Graph]:
+    """The documents without their edges, each once, in bounded memory."""
+    source, shards = _open(path, id, label)
+    if isinstance(source, ExampleFiles):
+        yield from source.chunks()
+    elif shards is None and source.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
+        graph = source.graph()
+        yield source.documents(graph.ids, graph.columns, graph.labels.membership)
+    else:
+        yield from source.chunks(shards)
+
+
+def _open(
+    path: Paths, id: str | None, label: str | None
+) -> tuple[PackedFolder | ExampleFiles, list[str] | None]:
+    """The reader for these paths and, if they are only some of a packed folder's shards, their names."""
+    paths = []
+    for found in storage.expand(path):
+        if _is_manifest(found) or has_manifest(found):
+            packed = PackedFolder(storage.folder_of(found) if _is_manifest(found) else found)
+            paths += [storage.join(packed.path, name) for name in packed.counts]
+        elif not storage.files(found).isdir(found):
+            paths.append(found)
+        elif inside := _record_files(found):
+            paths += inside
+        else:
+            raise InputError(f"{found} holds no TFRecord files and no {MANIFEST}. Check the path.")
+    paths = list(dict.fromkeys(paths))
+    folders, names = set(map(storage.folder_of, paths)), list(map(storage.name_of, paths))
+    if len(folders) == 1 and has_manifest(folder := folders.pop()):
+        packed = PackedFolder(folder)
+        if set(names) <= set(packed.counts):
+            return packed, None if set(names) == set(packed.counts) else names
+    return ExampleFiles(paths, id, label), None
+
+
+def _is_manifest(path: str) -> bool:
+    return storage.name_of(path) == MANIFEST and has_manifest(storage.folder_of(path))
+
+
+def _is_record_file(path: str) -> bool:
+    if storage.is_local(path) and not Path(path).is_file():
+        return False  # looking into a pipe would use up its first bytes
+    return bool(_RECORD_NAME.fullmatch(storage.name_of(path))) or starts_with_record(path)
+
+
+def _record_files(folder: str) -> list[str]:
+    """Training files first, so that node order does not depend on what the others are called."""
+    with storage.reading(folder):
+        paths = [storage.join(folder, name) for name in storage.names_in(folder) if not name.startswith(".")]
+        found = [path for path in paths if not storage.files(path).isdir(path) and _is_record_file(path)]
+    return sorted(found, key=lambda path: role_by_name(path) or Role.TRAIN)

@@ -1,0 +1,132 @@
+"""A packed folder as a source of training blocks, for features that do not fit in memory."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.records import byte_arrays as arrays
+from nsl_nodenet.records import layout, storage
+from nsl_nodenet.records.byte_arrays import Bytes
+from nsl_nodenet.records.examples import Examples
+from nsl_nodenet.records.folder import PackedFolder
+from nsl_nodenet.records.neighbors import packed_copies
+from nsl_nodenet.records.parallel import ordered_map
+from nsl_nodenet.records.wire import blame
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some nodes with their features.
+
+    Attributes:
+        rows: Row numbers in `PackedGraph.structure`, each once: the `seed_count` records' own nodes,
+            then their packed neighbours.
+    """
+
+    rows: np.ndarray
+    seed_count: int
+    columns: tuple[Column, ...]
+
+
+class PackedGraph:
+    """Keeps ids, labels, roles and edges in memory, and leaves the features on disk.
+
+    Opening one reads only the manifest.
+    """
+
+    def __init__(self, folder: storage.PathLike) -> None:
+        self._folder = PackedFolder(os.fspath(folder))
+        self.manifest = self._folder.manifest
+
+    @property
+    def schema(self) -> Schema:
+        return self.manifest.schema
+
+    @property
+    def feature_bytes(self) -> int:
+        """What the columns would take in memory."""
+        return self.manifest.feature_bytes
+
+    @cached_property
+    def structure(self) -> Graph:
+        """The graph without its columns. The first use reads and verifies every shard."""
+        return self._folder.graph(with_columns=False)
+
+    def sample(self, count: int) -> tuple[Column, ...]:
+        """The columns of up to `count` nodes that training may see. Packing has shuffled them already."""
+        batches = self._records("train", range(count), None)
+        return layout.stack_columns([self._block(batch, neighbors=False).columns for batch in batches])
+
+    def blocks(
+        self,
+        size: int,
+        *,
+        files: str = "train",
+        neighbors: bool = True,
+        seed: int | None = None,
+        part: int = 0,
+        parts: int = 1,
+    ) -> Iterator[Block]:
+        """One pass over the "train", "validation" or "test" records, `size` at a time but for the last block.
+
+        Args:
+            neighbors: Whether to add the packed neighbours, which only training records have.
+            seed: Shuffles the shards, and the records within each.
+            part, parts: Which worker's share to read. Shares differ by at most one record, and
+                together hold each record once, whatever seed each worker gives.
+        """
+        total = sum(self.manifest.shards[files].values())
+        if 0 < total < parts:
+            raise InputError(f"{total} {files} records cannot be shared by {parts} workers. Use fewer.")
+        share = range(total * part // parts, total * (part + 1) // parts)
+        batches = _rebatch(self._records(files, share, seed), size)
+        return ordered_map(lambda batch: self._block(batch, neighbors), batches)
+
+    def _records(self, files: str, share: range, seed: int | None) -> Iterator[Bytes]:
+        counts = self.manifest.shards[files]
+        firsts = arrays.offsets_of(np.array(list(counts.values()), np.int64))[:-1].tolist()
+        shards = [
+            (name, first)
+            for name, first in zip(counts, firsts, strict=True)
+            if first < share.stop and share.start < first + counts[name]
+        ]
+        rng = np.random.default_rng(seed)
+        if seed is not None:
+            shards = [shards[place] for place in rng.permutation(len(shards))]
+        for name, first in shards:
+            records = arrays.concatenate(list(self._folder.batches(name)))
+            records = records[max(share.start - first, 0) : share.stop - first]
+            yield records if seed is None else records.take(rng.permutation(len(records)))
+
+    def _block(self, batch: Bytes, neighbors: bool) -> Block:
+        with blame(self._folder.path):
+            records = Examples.parse(batch)
+            rows, columns = self._folder.rows(records), self._folder.columns(records)
+            if not neighbors:
+                return Block(rows, len(rows), columns)
+            packed = layout.decode_indices(records, layout.PACKED_ROWS, self.manifest.node_count).values
+            every = np.concatenate([rows, packed])
+            firsts = np.sort(np.unique(every, return_index=True)[1])
+            copies = packed_copies(records)[0].take(firsts[len(rows) :] - len(rows))
+            return Block(
+                every[firsts], len(rows), layout.stack_columns([columns, self._folder.columns(copies)])
+            )
+
+
+def _rebatch(batches: Iterator[Bytes], size: int) -> Iterator[Bytes]:
+    held: list[Bytes] = []
+    room = size
+    for batch in batches:
+        while len(batch) >= room:
+            yield arrays.concatenate([*held, batch[:room]]) if held else batch[:room]
+            batch, held, room = batch[room:], [], size
+        if len(batch):
+            held.append(batch)
+            room -= len(batch)
+    if held:
+        yield arrays.concatenate(held)

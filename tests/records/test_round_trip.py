@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from nsl_nodenet.graph import Column, Kind, Labels, Role, Split, SplitOptions, make_split
+from nsl_nodenet.records.packing import pack
+from nsl_nodenet.records.reading import is_packed_folder, is_records, read_record_chunks, read_records
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ({}, {}),
+        ({"directed": True}, {"max_neighbors": 1, "compress": True}),
+        ({"multi": True}, {"max_neighbors": 0}),
+        ({"weighted": False, "node_count": 200}, {"max_neighbors": None}),
+        ({"node_count": 1}, {}),
+    ],
+)
+def test_a_packed_graph_reads_back_whole(
+    shape, options, make_graph, assert_same_columns, tmp_path, small_shards
+):
+    graph = make_graph(**shape)
+    split = make_split(graph, SplitOptions(test_size=0.3))
+    pack(graph, split, tmp_path, **options)
+
+    assert is_records(tmp_path) and is_packed_folder(tmp_path)
+    back = read_records(tmp_path)
+    assert back.ids.tolist() == graph.ids.tolist()
+    assert_same_columns(back.columns, graph.columns)
+    assert (back.labels.classes, back.labels.multi) == (graph.labels.classes, graph.labels.multi)
+    assert (back.labels.membership != graph.labels.membership).nnz == 0
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(back.adjacency, part), getattr(graph.adjacency, part))
+    assert back.adjacency.dtype == np.float32
+    assert (back.schema, back.directed, back.edge_counts) == (graph.schema, graph.directed, graph.edge_counts)
+    np.testing.assert_array_equal(make_split(back, SplitOptions(seed=9)).roles, split.roles)
+
+
+def test_a_public_split_keeps_its_rules(graph, split, tmp_path):
+    pack(graph, Split(split.roles, "public"), tmp_path)
+    assert make_split(read_records(tmp_path), SplitOptions()).validation_only_selects
+
+
+def test_labels_that_the_split_withholds_are_not_stored(graph, tmp_path):
+    split = make_split(graph, SplitOptions(labelled=0.3))
+    pack(graph, split, tmp_path)
+    np.testing.assert_array_equal(read_records(tmp_path).labels.known, split.roles != Role.UNLABELLED)
+
+
+def test_a_graph_without_labels_edges_or_columns_packs(graph, tmp_path):
+    empty = sparse.csr_array(graph.adjacency.shape, dtype=np.float32)
+    bare = replace(graph, columns=(), labels=Labels.unknown(graph.node_count), adjacency=empty)
+    pack(bare, make_split(bare, SplitOptions()), tmp_path)
+    back = read_records(tmp_path)
+    assert (back.ids.tolist(), back.edge_count, back.columns) == (graph.ids.tolist(), 0, ())
+
+
+def test_columns_with_reserved_names_corrupt_nothing(graph, split, assert_same_columns, tmp_path):
+    names = ["weight", "id", "label", "NL_row", "NL_nbr_0_weight", "column_id", "words_values", ""]
+    extra = [Column(name, Kind.NUMBER, np.full(60, 70 + n, np.float32)) for n, name in enumerate(names)]
+    graph = replace(graph, columns=(*graph.columns, *extra))
+    pack(graph, split, tmp_path)
+    back = read_records(tmp_path)
+    assert_same_columns(back.columns, graph.columns)
+    assert (back.adjacency != graph.adjacency).nnz == 0
+    np.testing.assert_array_equal(back.labels.codes, graph.labels.codes)
+
+
+def test_the_test_shards_alone_give_the_test_nodes(graph, split, packed, assert_same_columns):
+    expected = graph.take(split.rows(Role.TEST, Role.NEW))
+    for back in (read_records(packed / "test-*"), *read_record_chunks(packed / "test-*")):
+        assert back.roles is None
+        assert back.ids.tolist() == expected.ids.tolist()
+        assert_same_columns(back.columns, expected.columns)
+        np.testing.assert_array_equal(back.labels.codes, expected.labels.codes)
+
+
+def test_chunks_keep_the_order_of_the_source(graph, packed):
+    chunks = list(read_record_chunks(packed))
+    assert [name for chunk in chunks for name in chunk.ids] == graph.ids.tolist()
+    assert not any(chunk.edge_count for chunk in chunks)
+
+
+def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, packed, monkeypatch):
+    monkeypatch.setattr("nsl_nodenet.records.reading._LARGEST_REORDERED_BYTES", 0)
+    chunks = list(read_record_chunks(packed))
+    found = [pair for chunk in chunks for pair in zip(chunk.ids, chunk.labels.codes, strict=True)]
+    assert len(chunks) > 3
+    assert sorted(found) == sorted(zip(graph.ids, graph.labels.codes, strict=True))
