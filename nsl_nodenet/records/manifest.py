@@ -51,10 +51,6 @@ class Manifest:
             stream.write(json.dumps(stored | asdict(self), indent=1).encode() + b"\n")
 
 
-def shard_name(stem: str, index: int, count: int) -> str:
-    return f"{stem}-{index:05d}-of-{count:05d}"
-
-
 def has_manifest(folder: str) -> bool:
     """Whether the folder has a manifest of ours, of any version and even if it is cut short."""
     path = storage.join(folder, MANIFEST)

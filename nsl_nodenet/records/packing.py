@@ -8,9 +8,10 @@ from nsl_nodenet.graph import Graph, Role, Split
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.graph_records import GraphRecords
 from nsl_nodenet.records.local_engine import Join, write_shards
-from nsl_nodenet.records.manifest import MANIFEST, SHARD_NAME, Manifest, has_manifest, shard_name
+from nsl_nodenet.records.manifest import MANIFEST, SHARD_NAME, Manifest, has_manifest
 from nsl_nodenet.records.options import DEFAULT_MAX_NEIGHBORS, check_options
 from nsl_nodenet.records.parallel import pieces
+from nsl_nodenet.records.tfrecord import shard_name
 
 SHARD_BYTES = 64 << 20  # a streamed shard is shuffled in memory
 

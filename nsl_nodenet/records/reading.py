@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph, Role
@@ -13,8 +12,6 @@ from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
 from nsl_nodenet.records.manifest import MANIFEST, has_manifest
 from nsl_nodenet.records.tfrecord import starts_with_record
-
-Paths: TypeAlias = storage.PathLike | Sequence[storage.PathLike]
 
 _RECORD_NAME = re.compile(r"[^.].*\.(tfr|tfrec|tfrecords?)(\.gz)?(-[0-9]+-of-[0-9]+)?(\.gz)?", re.IGNORECASE)
 # Past this, a folder's documents come in the order of its records rather than that of its source.
@@ -43,7 +40,7 @@ def is_records(path: storage.PathLike) -> bool:
 
 
 def read_records(
-    path: Paths, *, id: str | None = None, label: str | None = None, directed: bool = False
+    path: storage.Paths, *, id: str | None = None, label: str | None = None, directed: bool = False
 ) -> Graph:
     """Reads a folder, files or globs. A packed folder, or files named train and test, bring their split.
 
@@ -56,7 +53,9 @@ def read_records(
     return source.graph(shards) if isinstance(source, PackedFolder) else source.graph(directed)
 
 
-def read_record_chunks(path: Paths, *, id: str | None = None, label: str | None = None) -> Iterator[Graph]:
+def read_record_chunks(
+    path: storage.Paths, *, id: str | None = None, label: str | None = None
+) -> Iterator[Graph]:
     """The documents without their edges, each once, in bounded memory."""
     source, shards = _open(path, id, label)
     if isinstance(source, ExampleFiles):
@@ -69,7 +68,7 @@ def read_record_chunks(path: Paths, *, id: str | None = None, label: str | None 
 
 
 def _open(
-    path: Paths, id: str | None, label: str | None
+    path: storage.Paths, id: str | None, label: str | None
 ) -> tuple[PackedFolder | ExampleFiles, list[str] | None]:
     """The reader for these paths and, if they are only some of a packed folder's shards, their names."""
     paths = []

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from nsl_nodenet.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = PathLike | Sequence[PathLike]
 STAGING_PREFIX = ".tmp-pack-"
 
 join = posixpath.join
@@ -72,7 +73,7 @@ def reading(path: str) -> Any:
     return reporting("read", path, "Check the path and its permissions.")
 
 
-def expand(patterns: PathLike | Sequence[PathLike]) -> list[str]:
+def expand(patterns: Paths) -> list[str]:
     """The paths that names or globs stand for, each once. Each must match something."""
     paths = []
     for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):

@@ -1,4 +1,4 @@
-"""The TFRecord container: each record is its length, a checksum of that, its bytes and a checksum of those."""
+"""The TFRecord container: each record is its length and its bytes, each followed by a checksum."""
 
 import gzip
 import struct
@@ -31,6 +31,10 @@ def frame(records: Bytes, compress: bool = False) -> Any:
     return gzip.compress(data.data, compresslevel=1, mtime=0) if compress else data.data
 
 
+def shard_name(stem: str, index: int, count: int) -> str:
+    return f"{stem}-{index:05d}-of-{count:05d}"
+
+
 def write_file(path: str, blocks: Iterable[Any]) -> None:
     with storage.files(path).GFile(path, "wb") as stream:
         for block in blocks:
@@ -44,6 +48,11 @@ def starts_with_record(path: str) -> bool:
             return _is_header(_uncompressed(stream).read(_HEADER))
         except (EOFError, zlib.error, gzip.BadGzipFile):
             return False
+
+
+def is_compressed(path: str) -> bool:
+    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
+        return _uncompressed(stream) is not stream
 
 
 def read_batches(path: str) -> Iterator[Bytes]:

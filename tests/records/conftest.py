@@ -95,7 +95,9 @@ def parse(tf):
 
     def values(feature):
         kind = feature.WhichOneof("kind")
-        return list(getattr(feature, kind).value) if kind else None
+        return (
+            [value if value == value else "NaN" for value in getattr(feature, kind).value] if kind else None
+        )
 
     def read(*paths, compression=""):
         records = tf.data.TFRecordDataset(list(map(str, paths)), compression).as_numpy_iterator()
