@@ -1,1 +1,1 @@
-"""Nearest-neighbour graphs."""
+"""Nearest-neighbour graphs: links between documents that have none, by cosine similarity."""

@@ -1,0 +1,84 @@
+"""Which columns say what a document is about, and the matrix that they make."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.features.scalings import check_scaling
+from nsl_nodenet.graph import Column, Graph, Kind
+from nsl_nodenet.progress import log
+
+# A column of whole numbers with more values than this is not taken for a class.
+_MOST_CLASSES = 100
+
+
+def content_columns(columns: Sequence[Column]) -> list[Column]:
+    """Texts and vectors if there are any, as a shared year or venue would outweigh them. Else all."""
+    return [column for column in columns if column.kind in (Kind.TEXT, Kind.MATRIX)] or list(columns)
+
+
+def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
+    """The named columns, or by default the content, without what may be the class."""
+    by_name = {column.name: column for column in graph.columns}
+    if names:
+        for name in names:
+            if name not in by_name:
+                raise InputError(
+                    f"--columns: {graph.name} has no feature {name!r}. It has: {_listed(by_name)}."
+                )
+        return [by_name[name] for name in dict.fromkeys(names)]
+    if not by_name:
+        raise InputError(f"{graph.name} has no features to compare. Give text, numbers or embeddings.")
+
+    chosen = content_columns(graph.columns)
+    # Edges made from the class would hand held-out labels to training, and flatter every score.
+    if not graph.labels.known.any() and (suspects := [one.name for one in chosen if _may_be_class(one)]):
+        raise InputError(
+            f"{graph.name}: the class may be among {_listed(suspects)}, and edges must not be made from it. "
+            "Name it with --label, or name what to compare with --columns."
+        )
+    if len(by_name) > 1:
+        log.info(f"Comparing by {_listed([column.name for column in chosen])} (change with --columns).")
+    return chosen
+
+
+def joined_texts(columns: Sequence[Column]) -> list[Column]:
+    """All texts as one, so that a word in a title matches the same word in an abstract."""
+    texts = [column.values for column in columns if column.kind is Kind.TEXT]
+    if len(texts) < 2:
+        return list(columns)
+    text = Column("text", Kind.TEXT, np.array(list(map("\n".join, zip(*texts, strict=True))), object))
+    return [text, *(column for column in columns if column.kind is not Kind.TEXT)]
+
+
+def content_matrix(columns: Sequence[Column], scaling: str) -> Any:
+    """A finite row per document. An unscaled matrix is used as it is, without TensorFlow."""
+    check_scaling(scaling)
+    if scaling == "none" and [column.kind for column in columns] == [Kind.MATRIX]:
+        return _without_gaps(columns[0].values)
+    from nsl_nodenet.features.encoder import Encoder
+
+    return Encoder.fit_transform(joined_texts(columns), scaling)[1]
+
+
+def _without_gaps(matrix: Any) -> Any:
+    values = matrix.data if sparse.issparse(matrix) else matrix
+    if not np.isnan(values.min(initial=0)):
+        return matrix
+    if sparse.issparse(matrix):
+        return sparse.csr_array((np.nan_to_num(values), matrix.indices, matrix.indptr), shape=matrix.shape)
+    return np.nan_to_num(matrix)
+
+
+def _may_be_class(column: Column) -> bool:
+    if column.kind is Kind.NUMBER:
+        distinct = np.unique(column.values[~np.isnan(column.values)])
+        return bool(len(distinct) <= min(_MOST_CLASSES, len(column.values) / 2) and not (distinct % 1).any())
+    return column.kind in (Kind.CATEGORY, Kind.BOOLEAN, Kind.TOKENS)
+
+
+def _listed(names: Any) -> str:
+    return ", ".join(list(names)[:10]) + ", ..." * (len(names) > 10)
