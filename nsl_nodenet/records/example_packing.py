@@ -90,7 +90,7 @@ def _check_destination(out: str, replaced: re.Pattern[str], inputs: JoinInputs) 
         raise InputError(f"Cannot write {out or 'to an empty name'}: it is a folder. Give a file name.")
     if storage.is_local(out) and Path(out).exists() and not Path(out).is_file():
         raise InputError(f"Cannot write {out}: it is a device or a pipe. Give a file name.")
+    folder = Path(storage.folder_of(out)).resolve()
     for path in (*inputs.labeled, *inputs.unlabeled, *inputs.graph):
-        same_folder = os.path.realpath(storage.folder_of(path)) == os.path.realpath(storage.folder_of(out))
-        if same_folder and replaced.fullmatch(storage.name_of(path)):
+        if Path(path).resolve().parent == folder and replaced.fullmatch(Path(path).resolve().name):
             raise InputError(f"The output would replace the input {path}. Give the output another name.")

@@ -36,7 +36,7 @@ _ROLE_WORDS = {
 def role_by_name(path: str) -> Role | None:
     """What a name like `test_examples.tfr` says of the records in the file."""
     words = re.findall("[a-z]+", storage.name_of(path).lower())
-    return next((_ROLE_WORDS[word] for word in words if word in _ROLE_WORDS), None)
+    return next((_ROLE_WORDS[word] for word in reversed(words) if word in _ROLE_WORDS), None)
 
 
 @dataclass
@@ -57,18 +57,23 @@ class ExampleFiles:
         self.id, self.label = id or layout.ID, label or layout.LABEL
         self._demanded = [name for name in (id, label) if name]
 
-    def chunks(self) -> Iterator[Graph]:
-        """Each record's own node, without edges. A column keeps the kind it is first seen to have."""
+    def chunks(self, expected: Sequence[ColumnSpec]) -> Iterator[Graph]:
+        """Each record's own node. A column keeps the kind that it is expected, or first seen, to have."""
         specs: dict[str, ColumnSpec] = {}
         done = 0
         for path, records in self._batches():
+            # A few records cannot show that a list of word ids varies in length.
+            specs |= {
+                spec.name: spec for spec in expected if spec.kind.holds_strings and spec.name in records.names
+            }
             with blame(path):
                 yield self._documents(own_features(records), specs, done)
             done += records.count
 
     def graph(self, directed: bool) -> Graph:
         """A node for each record, and one without a label for each neighbour that has no record."""
-        seeds, files, neighbors = [], [], _Neighbors()
+        files: list[str] = []  # of each record
+        seeds, neighbors = [], _Neighbors()
         for path, records in self._batches():
             with blame(path):
                 seeds.append(own_features(records).serialize())
@@ -132,7 +137,7 @@ class ExampleFiles:
         ids = first_strings(examples.feature(self.id))
         return ids if (ids != "").all() else None
 
-    def _keys(self, examples: Examples, ids: np.ndarray | None) -> list[str] | list[bytes]:
+    def _keys(self, examples: Examples, ids: np.ndarray | None) -> Sequence[str | bytes]:
         """What tells nodes apart: their ids, or else a digest of their features in one fixed encoding."""
         if ids is not None:
             return ids.tolist()

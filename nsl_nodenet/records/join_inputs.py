@@ -11,11 +11,10 @@ import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import storage
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType
 from nsl_nodenet.records.neighbors import WEIGHT, is_added_by_packing
-from nsl_nodenet.records.tfrecord import BATCH_BYTES
+from nsl_nodenet.records.tfrecord import BATCH_BYTES, open_uncompressed
 from nsl_nodenet.records.wire import RecordError
 
 
@@ -71,7 +70,7 @@ def split_lines(text: bytes) -> list[bytes]:
 
 def edge_lines(path: str) -> Iterator[list[bytes]]:
     """The file's lines, some megabytes at a time."""
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
+    with open_uncompressed(path) as stream:
         while block := stream.read(BATCH_BYTES):
             yield split_lines(block + stream.readline())
 
@@ -100,7 +99,7 @@ def parse_edges(lines: list[bytes], path: str, first_line: int | None = None) ->
     if (widths < 2).any():
         raise bad_line(int((widths < 2).argmax()), "has no tab")
     weights, weighted = np.ones(len(filled)), np.flatnonzero(widths > 2)
-    weights[weighted] = np.fromiter(map(_number, arrays.to_list(cells.take(starts[weighted] + 2))), float)
+    weights[weighted] = _numbers(cells.take(starts[weighted] + 2))
     if np.isnan(weights).any():
         raise bad_line(int(np.isnan(weights).argmax()), "has a weight that is not a number")
     return Edges(cells.take(starts), cells.take(starts + 1), weights)
@@ -109,6 +108,14 @@ def parse_edges(lines: list[bytes], path: str, first_line: int | None = None) ->
 def id_ranks(ids: Bytes | pa.ChunkedArray) -> np.ndarray:
     """Equal for equal ids, and ascending as Python orders the strings, which is as UTF-8 orders the bytes."""
     return pc.rank(ids, tiebreaker="dense").to_numpy().astype(np.int64)
+
+
+def _numbers(cells: Bytes) -> np.ndarray:
+    """What Python's `float`, which NSL uses, makes of each cell; NaN where it fails."""
+    try:
+        return cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:  # Arrow is quicker, but refuses spaces and underscores
+        return np.fromiter(map(_number, arrays.to_list(cells)), float)
 
 
 def _number(text: bytes) -> float:

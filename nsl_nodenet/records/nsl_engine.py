@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 from unittest import mock
 
+from nsl_nodenet.errors import InputError
 from nsl_nodenet.nsl_import import nsl
 from nsl_nodenet.records import staged_join, storage
 from nsl_nodenet.records.byte_arrays import Bytes
@@ -27,7 +28,10 @@ def stock_pack_nbrs(*arguments: Any) -> None:
         mock.patch("neural_structured_learning.tools.graph_utils.open", open_text, create=True),
         mock.patch.object(logging.getLogger("absl"), "disabled", True),
     ):
-        nsl.tools.pack_nbrs(*arguments)
+        try:
+            nsl.tools.pack_nbrs(*arguments)
+        except UnicodeDecodeError as error:
+            raise InputError("NSL needs ids in UTF-8. Convert them, or leave out --engine nsl.") from error
 
 
 def write_inputs(inputs: JoinInputs, shards: Mapping[str, slice], compress: bool) -> None:

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Role
+from nsl_nodenet.graph import ColumnSpec, Graph, Role
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
@@ -54,12 +54,20 @@ def read_records(
 
 
 def read_record_chunks(
-    path: storage.Paths, *, id: str | None = None, label: str | None = None
+    path: storage.Paths,
+    *,
+    id: str | None = None,
+    label: str | None = None,
+    expected: Sequence[ColumnSpec] = (),
 ) -> Iterator[Graph]:
-    """The documents without their edges, each once, in bounded memory."""
+    """The documents without their edges, each once, in bounded memory.
+
+    Args:
+        expected: A model's columns, which settle the kinds that Examples leave open.
+    """
     source, shards = _open(path, id, label)
     if isinstance(source, ExampleFiles):
-        yield from source.chunks()
+        yield from source.chunks(expected)
     elif shards is None and source.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
         graph = source.graph()
         yield source.documents(graph.ids, graph.columns, graph.labels.membership)

@@ -76,7 +76,8 @@ def reading(path: str) -> Any:
 def expand(patterns: Paths) -> list[str]:
     """The paths that names or globs stand for, each once. Each must match something."""
     paths = []
-    for pattern in map(os.fspath, [patterns] if isinstance(patterns, str | os.PathLike) else patterns):
+    for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        pattern = os.fspath(given)
         with reading(pattern):
             found = [pattern] if files(pattern).exists(pattern) else sorted(files(pattern).glob(pattern))
         if not found:

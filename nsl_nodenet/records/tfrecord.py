@@ -4,6 +4,7 @@ import gzip
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import google_crc32c
@@ -41,27 +42,36 @@ def write_file(path: str, blocks: Iterable[Any]) -> None:
             stream.write(block if storage.is_local(path) else bytes(block))
 
 
-def starts_with_record(path: str) -> bool:
-    """Whether the file, once uncompressed, begins as a TFRecord file does."""
+@contextmanager
+def open_uncompressed(path: str) -> Iterator[Any]:
+    """Opens a plain or gzipped file, whatever it is called."""
     with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
+        head = stream.read(_HEADER)
+        stream.seek(0)
+        # A plain file whose first record has 35,615 bytes also starts with gzip's magic number.
+        compressed = head[:2] == _GZIP_MAGIC and not _is_header(head)
         try:
-            return _is_header(_uncompressed(stream).read(_HEADER))
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            return False
+            yield gzip.GzipFile(fileobj=stream, mode="rb") if compressed else stream
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{path} is cut short or corrupt ({error}). Copy or write it again.") from error
+
+
+def starts_with_record(path: str) -> bool:
+    """Whether the file can be read and, once uncompressed, begins as a TFRecord file does."""
+    with suppress(InputError), open_uncompressed(path) as stream:
+        return _is_header(stream.read(_HEADER))
+    return False
 
 
 def is_compressed(path: str) -> bool:
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
-        return _uncompressed(stream) is not stream
+    with open_uncompressed(path) as stream:
+        return isinstance(stream, gzip.GzipFile)
 
 
 def read_batches(path: str) -> Iterator[Bytes]:
     """The records of a plain or gzipped file, a few megabytes at a time, with checksums verified."""
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
-        try:
-            yield from _batches(_uncompressed(stream), path)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{path} is cut short or corrupt ({error}). Copy or write it again.") from error
+    with open_uncompressed(path) as stream:
+        yield from _batches(stream, path)
 
 
 def _batches(stream: Any, path: str) -> Iterator[Bytes]:
@@ -111,17 +121,6 @@ def _damaged(path: str, index: int, problem: str) -> InputError:
 def _values_at(block: bytes, positions: np.ndarray, dtype: np.dtype) -> np.ndarray:
     every_position: np.ndarray = np.ndarray(len(block) - dtype.itemsize + 1, dtype, block, strides=(1,))
     return every_position[positions]
-
-
-def _uncompressed(stream: Any) -> Any:
-    head = stream.read(_HEADER)
-    stream.seek(0)
-    # A plain file whose first record has 35,615 bytes also starts with gzip's magic number.
-    return (
-        gzip.GzipFile(fileobj=stream, mode="rb")
-        if head[:2] == _GZIP_MAGIC and not _is_header(head)
-        else stream
-    )
 
 
 def _is_header(head: bytes) -> bool:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Kind, Role
+from nsl_nodenet.graph import ColumnSpec, Kind, Role
 from nsl_nodenet.records import byte_arrays
 from nsl_nodenet.records.example_packing import pack_nbrs
 from nsl_nodenet.records.reading import is_records, read_record_chunks, read_records
@@ -140,6 +140,14 @@ def test_chunks_follow_the_file(tmp_path, write_examples, small_shards):
     assert len(chunks) > 3
     assert [name for chunk in chunks for name in chunk.ids] == [str(n) for n in range(30)]
     assert np.concatenate([chunk.columns[0].values[:, 0] for chunk in chunks]).tolist() == list(range(1, 31))
+
+
+def test_a_lone_record_takes_the_kinds_that_the_model_expects(tmp_path, write_examples):
+    path = write_examples(tmp_path / "x.tfr", [{"words": [4, 9]}])
+    (chunk,) = read_record_chunks(
+        path, expected=[ColumnSpec("words", Kind.TOKENS), ColumnSpec("absent", Kind.TEXT)]
+    )
+    assert [(column.name, column.values.tolist()) for column in chunk.columns] == [("words", ["4 9"])]
 
 
 def test_unusual_but_legal_encodings(tmp_path, tf):

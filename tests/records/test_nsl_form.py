@@ -112,7 +112,7 @@ def test_globs_and_gzip_in_shards_and_gzip_out(engine, tmp_path, write_examples,
     lines = [f"{n}\t{n * step % 90}\n" for n in range(90) for step in (7, 11)]
     (tmp_path / "whole.tsv").write_text("".join(lines))
     (tmp_path / "edges-0").write_text("".join(lines[:99]) + "\n\n", encoding="utf-8-sig")
-    (tmp_path / "edges-1").write_text("".join(lines[99:]).rstrip())
+    (tmp_path / "edges-1.gz").write_bytes(gzip.compress("".join(lines[99:]).rstrip().encode()))
     pack_nbrs(tmp_path / "all", "", tmp_path / "whole.tsv", tmp_path / "plain")
 
     inputs = (tmp_path / "in-*", "", tmp_path / "edges-*", tmp_path / "out")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from nsl_nodenet.records.reading import is_packed_folder, is_records, read_recor
         ({}, {}),
         ({"directed": True}, {"max_neighbors": 1, "compress": True}),
         ({"multi": True}, {"max_neighbors": 0}),
-        ({"weighted": False, "node_count": 200}, {"max_neighbors": None}),
+        ({"weighted": False, "node_count": 90}, {"max_neighbors": None}),
         ({"node_count": 1}, {}),
     ],
 )
@@ -90,3 +91,15 @@ def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, packe
     found = [pair for chunk in chunks for pair in zip(chunk.ids, chunk.labels.codes, strict=True)]
     assert len(chunks) > 3
     assert sorted(found) == sorted(zip(graph.ids, graph.labels.codes, strict=True))
+
+
+def test_a_folder_in_format_1_still_opens():
+    """The folder is never to be packed again: it stands for what users have stored."""
+    graph = read_records(Path(__file__).parent / "format_1")
+    assert (graph.ids.tolist(), graph.roles.tolist()) == (list("abcde"), [1, 2, 3, 4, 0])
+    assert [graph.labels.classes[code] for code in graph.labels.codes[:4]] == ["x", "y", "x", "y"]
+    words, weight, title = graph.columns
+    np.testing.assert_array_equal(words.values.toarray(), np.eye(5, 9))
+    assert (weight.name, weight.values.tolist()) == ("weight", [0, 1, 2, 3, 4])
+    assert title.values.tolist() == ["A", "B", "C", "D", ""]
+    assert dict(graph.adjacency.todok().items()) == {(0, 1): 1, (0, 2): 2, (0, 3): 3, (3, 4): 4}
