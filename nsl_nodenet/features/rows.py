@@ -79,12 +79,15 @@ class SparseRows:
         return tf.gather(tf.math.segment_sum(values, self.rows), self.rows)
 
     def times(self, kernel: Any) -> tf.Tensor:
-        # The CSR product uses every core; tf.sparse.sparse_dense_matmul uses one.
-        cells = self.to_tensor()
+        # The CSR product uses every core; tf.sparse.sparse_dense_matmul uses one. It gets a spare row
+        # because a matrix of no rows makes it divide by zero, which would kill a server.
+        cells = replace(self, count=self.count + 1).to_tensor()
         matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
             indices=cells.indices, values=cells.values, dense_shape=cells.dense_shape
         )
-        return tf.ensure_shape(tf.raw_ops.SparseMatrixMatMul(a=matrix, b=kernel), [None, kernel.shape[1]])
+        product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=kernel)
+        product.set_shape([None, kernel.shape[1]])
+        return product[:-1]
 
     def to_tensor(self) -> tf.SparseTensor:
         cells = tf.stack([self.rows, self.columns], axis=1)

@@ -1,6 +1,7 @@
 """The ways to scale a matrix column, and which of them suit given data. Needs no TensorFlow."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +31,6 @@ def candidate_scalings(columns: Sequence[Column]) -> tuple[str, ...]:
 def _holds_term_weights(matrix: np.ndarray | sparse.csr_array) -> bool:
     """Whether it looks like a bag of words: wide, never negative, and more empty than not."""
     sample = matrix[:: max(1, matrix.shape[0] // _INSPECTED_ROWS)]
-    values = sample.data if sparse.issparse(sample) else sample[sample != 0]
+    values: Any = sample.data if sparse.issparse(sample) else sample[sample != 0]
     rows, width = sample.shape
     return bool(width >= 50 and len(values) <= rows * width / 2 and not (values < 0).any())

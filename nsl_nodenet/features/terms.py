@@ -1,6 +1,5 @@
 """Columns that are looked up in a vocabulary: text, token lists and categories."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -38,13 +37,12 @@ class TermsTransform(Transform):
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
         sample = spread_sample(column.values, _SAMPLED_ROWS[column.kind])
-        holding = _document_counts(sample, column.kind)
-        least = 1 if len(sample) < _FEW_ROWS else 2
-        ranked = sorted((-count, term) for term, count in holding.items() if count >= least and term)
-        terms = [term for _, term in ranked[:MAX_TERMS]] or [_NO_TERM.encode()]
-        weights = inverse_frequencies(np.array([holding[term] for term in terms]), len(sample), scaling)
+        holding = _document_counts(sample, column.kind, least=1 if len(sample) < _FEW_ROWS else 2)
+        terms = sorted(holding, key=lambda term: (-holding[term], term))[:MAX_TERMS] or [_NO_TERM]
+        counts = np.array([holding.get(term, 0) for term in terms])
+        weights = inverse_frequencies(counts, len(sample), scaling)
         modified = scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY
-        return cls(column.spec, [term.decode() for term in terms], weights, modified)
+        return cls(column.spec, terms, weights, modified)
 
     @property
     def feature_names(self) -> list[str]:
@@ -86,14 +84,18 @@ def _terms(cells: tf.Tensor, kind: Kind) -> tuple[tf.Tensor, tf.Tensor, tf.Tenso
     return terms, rows, tf.ones_like(rows, tf.float32)
 
 
-def _document_counts(cells: np.ndarray, kind: Kind) -> Counter[bytes]:
-    """How many of the cells hold each term."""
+def _document_counts(cells: np.ndarray, kind: Kind, least: int) -> dict[str, int]:
+    """How many of the cells hold each term that at least `least` of them hold."""
     if sum(map(len, cells)) > _SAMPLED_CHARACTERS and kind is not Kind.CATEGORY:
         cells = np.array([cell[: _SAMPLED_CHARACTERS // len(cells)] for cell in cells], object)
-    holding: Counter[bytes] = Counter()
+    found, counts = [], []
     for chunk in np.array_split(cells, 1 + sum(map(len, cells)) // _CHUNK_CHARACTERS):
         terms, rows, _ = _terms(tf.constant(chunk, tf.string), kind)
         distinct, codes = tf.unique(terms, tf.int64)
-        held = tf.unique(codes * len(chunk) + rows).y.numpy() // max(len(chunk), 1)
-        holding.update(dict(zip(distinct.numpy(), np.bincount(held).tolist(), strict=True)))
-    return holding
+        found.append(distinct)
+        counts.append(np.bincount(tf.unique(codes * len(chunk) + rows).y // len(chunk)))
+    distinct, codes = tf.unique(tf.concat(found, axis=0))
+    totals = np.bincount(codes, np.concatenate(counts)).astype(int)
+    kept = np.flatnonzero(totals >= least)
+    terms = tf.gather(distinct, kept).numpy()
+    return {term.decode(): total for term, total in zip(terms, totals[kept].tolist(), strict=True) if term}

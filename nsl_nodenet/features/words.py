@@ -77,7 +77,7 @@ def _folding_shifts() -> np.ndarray:
     """How far each code point lies from its plain lower-case letter. TensorFlow cannot normalise Unicode."""
     shifts = np.zeros(_FOLDED_CODES + 1, np.int32)
     for code in range(_FOLDED_CODES):
-        base, *marks = unicodedata.normalize("NFD", chr(code))
+        base, *marks = list(unicodedata.normalize("NFD", chr(code)))
         if all("\u0300" <= mark <= "\u036f" for mark in marks):
             plain = base.casefold() if len(base.casefold()) == 1 else base.lower()[0]
             shifts[code] = ord(plain) - code

@@ -62,8 +62,8 @@ def _held_out(chunk: Graph) -> np.ndarray:
 def _explain_unknown(names: np.ndarray, truth: np.ndarray, classes: Sequence[str]) -> None:
     if len(names):
         log.warning(
-            f"{truth.any(axis=1).sum():,} documents have a label that the model never saw, and count as errors: "
-            f"{_some(list(names))}. The model knows {_some(classes)}."
+            f"{truth.any(axis=1).sum():,} documents have a label that the model never saw, "
+            f"and count as errors: {_some(list(names))}. The model knows {_some(classes)}."
         )
 
 

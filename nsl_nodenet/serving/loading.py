@@ -1,6 +1,9 @@
 """An exported model, used from Python through the signatures that a server would run."""
 
+import glob
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -31,7 +34,7 @@ class Model(Predictor):
         self.path, self.card, self.schema = stored.path, stored.card, stored.schema
         self.classes, self.multi, self._inputs = stored.classes, stored.multi, stored.inputs
         try:
-            self._saved = tf.saved_model.load(self.path)
+            self._saved = _load_saved_model(self.path)
         except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
             raise InputError(
                 f"TensorFlow {tf.__version__} cannot load {self.path}: {str(error).splitlines()[0]} "
@@ -88,3 +91,11 @@ class Model(Predictor):
         )
         for rows in row_runs(columns, widest):
             yield [column.take(rows) for column in columns]
+
+
+def _load_saved_model(path: str) -> Any:
+    """TensorFlow looks for the variables with a glob, which a folder such as "papers [2024]" defeats."""
+    if storage.is_remote(path) or glob.escape(path) == path:
+        return tf.saved_model.load(path)
+    with tempfile.TemporaryDirectory() as plain:
+        return tf.saved_model.load(shutil.copytree(path, f"{plain}/model"))

@@ -74,7 +74,7 @@ class Signatures:
         _prepare_for_server(folder)
 
     def _forward(self, tensors: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-        raws = []
+        raws: list[Any] = []
         for names, spec in self._columns:
             if names.ids and names.values and names.ids in tensors:
                 raws.append(_unpad(tensors[names.ids], tensors[names.values], spec.width))

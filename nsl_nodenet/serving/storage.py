@@ -148,5 +148,6 @@ def _writing(base: Location) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"Cannot write a model under {base}: {error.strerror or error}. Choose another place, or make room."
+            f"Cannot write a model under {base}: {error.strerror or error}. "
+            "Choose another place, or make room."
         ) from error

@@ -37,11 +37,13 @@ def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[C
     for path in source if isinstance(source, list | tuple) else [source]:
         if isinstance(path, str | os.PathLike) and Path(path).resolve() == Path(destination).resolve():
             raise InputError(f"{destination} is the input, and would be lost. Give another --out.")
-    suffix = Path(os.fspath(destination).lower().removesuffix(".gz")).suffix
-    if suffix not in _WRITERS:
+    name = os.fspath(destination).lower()
+    writer = next((writer for ending, writer in _WRITERS.items() if name.endswith(ending)), None)
+    if writer is None:
         raise InputError(f"Cannot tell a format from {destination}. End its name with {', '.join(_WRITERS)}.")
-    with atomic_file(destination) as staged, pa.output_stream(staged, compression="detect") as sink:
-        yield partial(_write, _WRITERS[suffix], sink)
+    compression = "gzip" if name.endswith(".gz") else None
+    with atomic_file(destination) as staged, pa.output_stream(staged, compression) as sink:
+        yield partial(_write, writer, sink)
 
 
 def _write(writer: Callable[[Any, Tables], None], sink: Any, tables: Tables) -> int:
@@ -82,13 +84,14 @@ _WRITERS: dict[str, Callable[[Any, Tables], None]] = {
     ".tsv": partial(_write_csv, delimiter="\t"),
     ".parquet": _write_parquet,
     ".jsonl": _write_json_lines,
-    ".ndjson": _write_json_lines,
+    ".csv.gz": _write_csv,
+    ".jsonl.gz": _write_json_lines,
 }
 
 
 def _flatten(table: pa.Table) -> pa.Table:
     """One plain value per cell, and none that a spreadsheet would run."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         column = chunks.combine_chunks()
         if pa.types.is_fixed_size_list(column.type):

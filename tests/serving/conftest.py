@@ -1,6 +1,7 @@
 """Small untrained models. Serving must agree with the network whatever its weights are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pytest
@@ -8,9 +9,12 @@ import pytest
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Kind, Labels, build_adjacency, matrix_column
 from nsl_nodenet.models.mlp import MLP
+from nsl_nodenet.serving.card import open_model
 from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.export import export
+from nsl_nodenet.serving.inputs import feed
 from nsl_nodenet.serving.loading import Model, load
+from nsl_nodenet.tf_import import tf
 
 CLASSES = ("=risky", "007", "théorie")
 
@@ -21,6 +25,11 @@ class Exported:
     classifier: Classifier
     path: str
     model: Model
+
+    @cached_property
+    def requests(self):
+        """For every signature: its inputs for all rows, and the outputs that the Keras network implies."""
+        return _requests(self)
 
 
 def _graph(columns):
@@ -98,11 +107,10 @@ def exported(request):
 
 @pytest.fixture
 def requests(exported):
-    """For every signature: its inputs for all rows, and the outputs expected of it."""
-    from nsl_nodenet.serving.card import open_model
-    from nsl_nodenet.serving.inputs import feed
-    from nsl_nodenet.tf_import import tf
+    return exported.requests
 
+
+def _requests(exported):
     columns, classifier = exported.graph.columns, exported.classifier
     latent, logits = classifier.network.latent_and_logits(_dense(classifier.encoder.transform(columns)))
     probabilities = tf.nn.softmax(logits / 1.5).numpy()

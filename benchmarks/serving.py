@@ -1,0 +1,155 @@
+"""Speed of an export against a plain Keras export and PyG on Cora, and the memory of `predict`."""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from benchmarks.harness import PEERS, WORK, hardware, measure, ours, peer_python, print_table
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.graph import Graph
+from nsl_nodenet.models.mlp import MLP
+from nsl_nodenet.readers import read_graph
+from nsl_nodenet.serving.classifier import Classifier
+from nsl_nodenet.serving.export import export
+from nsl_nodenet.serving.inputs import padded
+from nsl_nodenet.tf_import import keras, tf
+
+ROUNDS = 40
+BATCH = 1024
+PLAIN = "plain Keras export"
+
+
+def export_untrained(graph: Graph, scaling: str, base: Path) -> tuple[str, MLP]:
+    """The weights' values make no difference to the time."""
+    encoder, _ = Encoder.fit_transform(graph.columns, scaling)
+    network = MLP(encoder.width, len(graph.labels.classes))
+    classifier = Classifier(graph.schema, encoder, network, graph.labels.classes, multi=False)
+    return export(classifier, base, graph.columns), network
+
+
+def export_plain(network: MLP, width: int, folder: Path) -> str:
+    """The same weights in stock Keras layers, through `Model.export`."""
+    hidden, top = network.dense
+    layers = keras.layers
+    model = keras.Sequential([keras.Input((width,), name="features"), layers.Dense(hidden.units)])
+    for layer in (layers.BatchNormalization(), layers.ReLU(), layers.Dense(top.units, activation="softmax")):
+        model.add(layer)
+    model.set_weights([*hidden.get_weights(), *network.norms[0].get_weights(), *top.get_weights()])
+    model.export(str(folder), verbose=False)
+    return str(folder)
+
+
+def caller(function: Any, arrays: dict[str, np.ndarray], decode: bool) -> Callable[[], np.ndarray]:
+    """One request: from ready tensors, or from the text of a JSON body in the columnar form."""
+    tensors = {name: tf.constant(values) for name, values in arrays.items()}
+    # Whole numbers are written without ".0", the shortest and quickest spelling for both sides.
+    body = json.dumps({"inputs": {name: values.astype(int).tolist() for name, values in arrays.items()}})
+    output = "probabilities" if "probabilities" in function.structured_outputs else "output_0"
+
+    def call() -> np.ndarray:
+        if not decode:
+            return function(**tensors)[output].numpy()
+        inputs = json.loads(body)["inputs"]
+        decoded = {name: tf.constant(np.array(inputs[name], arrays[name].dtype)) for name in arrays}
+        return function(**decoded)[output].numpy()
+
+    return call
+
+
+def median_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
+    """The contenders take turns, so that a busy moment hits them alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            for _ in range(repeats):
+                start = time.perf_counter()
+                call()
+                seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values) for name, values in seconds.items()}
+
+
+def speed(work: Path) -> None:
+    graph = read_graph("cora")
+    words = graph.columns[0].values
+    unscaled, network = export_untrained(graph, "none", work / "none")
+    folders = {
+        PLAIN: export_plain(network, words.shape[1], work / "plain"),
+        "`sparse`": unscaled,
+        "`sparse`, TF-IDF inside": export_untrained(graph, "tfidf", work / "tfidf")[0],
+    }
+    models = {name: tf.saved_model.load(folder) for name, folder in folders.items()}
+
+    timings = []
+    for size, decode, repeats in ((BATCH, False, 5), (BATCH, True, 1), (1, False, 50), (1, True, 50)):
+        compact = dict(zip(("features_ids", "features_values"), padded(words[:size]), strict=True))
+        requests = {PLAIN: ("serving_default", {"features": words[:size].toarray()})}
+        calls = {}
+        for name, model in models.items():
+            signature, arrays = requests.get(name, ("sparse", compact))
+            calls[name] = caller(model.signatures[signature], arrays, decode)
+        np.testing.assert_allclose(calls["`sparse`"](), calls[PLAIN](), atol=1e-5)
+        timings.append(median_seconds(calls, repeats))
+
+    sparse.save_npz(work / "words.npz", words)
+    sparse.save_npz(work / "links.npz", graph.adjacency)
+    arguments = [work / "words.npz", work / "links.npz", len(graph.labels.classes)]
+    peer = float(measure([peer_python("pyg"), PEERS / "pyg_serving.py", *arguments]).stdout)
+
+    def row(name: str) -> list[str]:
+        rates = [f"{BATCH / each[name]:,.0f} ({each[PLAIN] / each[name]:.1f}×)" for each in timings[:2]]
+        delays = [f"{each[name] * 1e6:,.0f} ({each[PLAIN] / each[name]:.2f}×)" for each in timings[2:]]
+        return [name, *rates, *delays, f"{peer / timings[2][name]:.1f}×"]
+
+    header = ["", "papers/s, batch 1,024", "with JSON", "µs, batch 1", "with JSON"]
+    print_table([*header, f"against PyG's {peer * 1e6:,.0f} µs"], [row(name) for name in models])
+
+
+def memory(work: Path) -> None:
+    """A table of titles, venues and years, repeated under new ids."""
+    rng = np.random.default_rng(0)
+    count = 50_000
+    table = pd.DataFrame(
+        {
+            "title": [" ".join(f"w{word}" for word in row) for row in rng.zipf(1.3, (count, 20)) % 30_000],
+            "venue": rng.choice(["journal", "conference", "preprint"], count),
+            "year": rng.integers(1990, 2025, count),
+            "topic": rng.choice(list("abcdefg"), count),
+        }
+    ).rename_axis("id")
+    model, _ = export_untrained(read_graph(table.reset_index(), label="topic"), "tfidf", work / "table")
+    source, written, rows = work / "papers.csv", 0, []
+    for total in (250_000, 1_000_000, 2_000_000):
+        while written < total:
+            table.index = pd.RangeIndex(written, written + count, name="id")
+            table.to_csv(source, mode="a", header=not written)
+            written += count
+        run = ours("predict", model, source, "--out", work / "predictions.csv")
+        rows.append(
+            [f"{total:,}", f"{source.stat().st_size / 1e6:,.0f}", f"{run.seconds:.1f}", f"{run.peak_gb:.2f}"]
+        )
+    print_table(["rows", "input MB", "`predict`, seconds", "peak GB"], rows)
+
+
+def main() -> None:
+    parts = {"speed": speed, "memory": memory}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    print(hardware(), end="\n\n")
+    WORK.mkdir(exist_ok=True)
+    for name in [only] if only else parts:
+        with tempfile.TemporaryDirectory(dir=WORK) as work:
+            parts[name](Path(work))
+
+
+if __name__ == "__main__":
+    main()
