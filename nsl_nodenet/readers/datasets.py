@@ -94,7 +94,6 @@ DATA_SETS = {
         },
     ),
 }
-NAMES = ("demo", *DATA_SETS)
 
 
 def data_set_files(name: str) -> list[str]:

@@ -22,6 +22,7 @@ import pyarrow as pa
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.limits import MAX_ARCHIVE_MEMBERS, check_expansion, check_limit
 
+DATA_SET_NAMES = ("demo", "cora", "citeseer", "pubmed", "planetoid-cora", "planetoid-citeseer")
 PLANETOID_FILE = re.compile(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)")
 
 _FORMATS = {
@@ -87,6 +88,17 @@ def input_files(paths: Sequence[str]) -> Iterator[list[InputFile]]:
         yield [file for given in paths for file in _files_at(given, Path(scratch))]
 
 
+def holds_data(given: str) -> bool:
+    """Whether this is a file, or a folder with data files in it."""
+    path = Path(given)
+    return path.is_file() or any(one.is_file() and _is_data(one.relative_to(path)) for one in path.rglob("*"))
+
+
+def names_files(text: str) -> bool:
+    """Whether a string is meant as a path, even a mistyped one, rather than as a document."""
+    return os.path.exists(text) or bool(_named_format(text) and " " not in text) or text in DATA_SET_NAMES  # noqa: PTH110
+
+
 def _files_at(given: str, scratch: Path) -> list[InputFile]:
     path = Path(given).expanduser()
     with reading(given):
@@ -115,9 +127,7 @@ def _advice_for_missing(given: str) -> str:
     if "://" in given:
         return "Copy it to this machine first."
     if re.fullmatch(r"[\w-]*", given):
-        from nsl_nodenet.readers.datasets import NAMES
-
-        return f"Check the path, or name a data set: {', '.join(NAMES)}."
+        return f"Check the path, or name a data set: {', '.join(DATA_SET_NAMES)}."
     return "Check the path."
 
 
@@ -144,7 +154,7 @@ def _unpack(path: Path, name: str, scratch: Path, *, nested: bool = False) -> li
         path = _decompress(path, name, scratch)
         with path.open("rb") as stream:
             start = stream.read(4)
-        if not start and _named_format(name) != "cites":
+        if not start:
             raise InputError(f"{name} is empty. Check that it was saved or copied completely.")
         by_content = "parquet" if start == b"PAR1" else None
         found = by_content or _named_format(name) or ("json" if start[:1] == b"{" else "delimited")

@@ -1,51 +1,85 @@
-"""LINQS files. A `.content` row is an id, the features and a label; a `.cites` row is `cited citing`."""
+"""LINQS `.content` files: each row is an id, the features and a label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Graph, Labels, matrix_column
 from nsl_nodenet.readers.files import InputFile, reading
-from nsl_nodenet.readers.text import open_text
+from nsl_nodenet.readers.matrices import edgeless
+from nsl_nodenet.readers.text import text_encoding, text_lines
 
-_CHUNK_CHARACTERS = 2**21
+_CHUNK_ROWS = 512
 
 
-def content_chunks(
-    file: InputFile, encoding: str | None, width: int | None = None
-) -> Iterator[tuple[list[str], sparse.csr_array, list[str], list[int]]]:
-    """Yields ids, features, labels and line numbers. If `width` is known, labels may be missing."""
-    has_labels, number = None, 0
-    with reading(file.name, UnicodeError), open_text(file, encoding) as stream:
-        while lines := stream.readlines(_CHUNK_CHARACTERS):
-            ids, rows, labels, numbers = [], [], [], []
-            for line in lines:
-                number += 1
-                if line.isspace():
-                    continue
-                line = line.rstrip("\n") if "\t" in line else "\t".join(line.split())
-                if has_labels is None:
-                    has_labels = line.count("\t") != width
-                    width = line.count("\t") - 1 if has_labels else width
-                node, _, cells = line.partition("\t")
-                cells, _, label = cells.rpartition("\t") if has_labels else (cells, "", "")
-                ids.append(node.strip())
-                rows.append(cells)
-                labels.append(label.strip())
-                numbers.append(number)
-            if ids:
-                if not width or width < 1:
+def read_content(files: Sequence[InputFile], encoding: str | None) -> Graph:
+    """The nodes of one or more files, without edges."""
+    ids, features, labels = [], [], []
+    place_of: dict[str, tuple[str, int]] = {}
+    for file in files:
+        for chunk_ids, chunk_features, chunk_labels, numbers in _chunks(file, encoding, None):
+            for node, number in zip(chunk_ids, numbers, strict=True):
+                if node in place_of:
                     raise InputError(
-                        f"{file.name}, line {numbers[0]}: too few fields. Each row is an id, the features "
-                        "and a label, separated by tabs."
+                        f"{file.name}, line {number}: the id {node[:60]!r} is a duplicate of "
+                        f"{place_of[node][0]}, line {place_of[node][1]}. Keep one row per node."
                     )
-                features = _single_digits(rows, width)
-                if features is None:
-                    features = _any_numbers(rows, width, numbers, file.name)
-                yield ids, features, labels, numbers
-    if has_labels is None:
-        raise InputError(f"{file.name} is empty. Check that it was saved or copied completely.")
+                place_of[node] = file.name, number
+            ids += chunk_ids
+            labels += chunk_labels
+            features.append(chunk_features)
+        if features[-1].shape[1] != features[0].shape[1]:
+            raise InputError(f"{file.name} and {files[0].name} differ in their features. Give one of them.")
+    column = matrix_column(sparse.vstack(features, format="csr"))
+    name = " + ".join(file.stem for file in files)
+    return edgeless(np.array(ids, object), (column,), Labels.from_names(labels), name=name)
+
+
+def content_documents(file: InputFile, encoding: str | None, width: int) -> Iterator[Graph]:
+    """The rows in chunks. They may lack their labels, since the number of features is known."""
+    for ids, features, labels, _ in _chunks(file, encoding, width):
+        column = matrix_column(features)
+        yield edgeless(np.array(ids, object), (column,), Labels.from_names(labels), name=file.name)
+
+
+def _chunks(
+    file: InputFile, encoding: str | None, width: int | None
+) -> Iterator[tuple[list[str], sparse.csr_array, list[str], list[int]]]:
+    """Yields ids, features, labels and line numbers."""
+    with reading(file.name):
+        lines = enumerate(text_lines(file, text_encoding(file, encoding)[0]), 1)
+        rows = (
+            (number, line.rstrip("\r\n") if "\t" in line else "\t".join(line.split()))
+            for number, line in lines
+            if not line.isspace()
+        )
+        first = next(rows, (1, ""))
+        has_labels = first[1].count("\t") != width
+        width = first[1].count("\t") - has_labels
+        if width < 1:
+            raise InputError(
+                f"{file.name}, line {first[0]}: too few fields. Each row is an id, the features and a "
+                "label, separated by tabs."
+            )
+        remaining = chain([first], rows)
+        while chunk := list(islice(remaining, _CHUNK_ROWS)):
+            ids, cells, labels, numbers = [], [], [], [number for number, _ in chunk]
+            for _, row in chunk:
+                node, _, rest = row.partition("\t")
+                rest, _, label = rest.rpartition("\t") if has_labels else (rest, "", "")
+                ids.append(node.strip())
+                cells.append(rest)
+                labels.append(label.strip())
+            features = _single_digits(cells, width)
+            yield (
+                ids,
+                _any_numbers(cells, width, numbers, file.name) if features is None else features,
+                labels,
+                numbers,
+            )
 
 
 def _single_digits(rows: list[str], width: int) -> sparse.csr_array | None:
@@ -79,20 +113,3 @@ def _any_numbers(rows: list[str], width: int, numbers: list[int], name: str) -> 
         if np.isinf(values).any():
             raise InputError(f"{name}, line {number}: a feature is infinite. Give a finite number.")
     return sparse.csr_array(features)
-
-
-def read_cites(file: InputFile, encoding: str | None) -> tuple[list[str], list[str]]:
-    """The citing and the cited id of each row."""
-    citing, cited = [], []
-    with reading(file.name, UnicodeError), open_text(file, encoding) as stream:
-        for number, line in enumerate(stream, 1):
-            if ends := line.split():
-                ends = ends if len(ends) == 2 else line.strip().split("\t")
-                if len(ends) != 2:
-                    raise InputError(
-                        f"{file.name}, line {number}: expected two ids, the cited and the citing. "
-                        "Repair or remove the row."
-                    )
-                cited.append(ends[0])
-                citing.append(ends[1])
-    return citing, cited

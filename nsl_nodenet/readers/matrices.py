@@ -1,6 +1,7 @@
 """Graphs from arrays: a feature matrix, label codes, and edges as row numbers."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Graph, Labels, Role, build_adjacency, matrix_column
 from nsl_nodenet.readers.limits import MAX_MATRIX_WIDTH, MAX_NODES, check_limit
+from nsl_nodenet.readers.tables.cells import spelled
 
 
 def row_ids(count: int, first: int = 0) -> np.ndarray:
@@ -20,6 +22,20 @@ def edgeless(
 ) -> Graph:
     empty = sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
     return Graph(ids, columns, labels or Labels.unknown(len(ids)), empty, **rest)
+
+
+def as_matrix(source: Any) -> Any:
+    """The source as a NumPy or SciPy array if it is one, or rows of numbers; else None."""
+    if sparse.issparse(source):
+        return source
+    if isinstance(source, np.ndarray) or hasattr(source, "numpy"):  # a tensor
+        return np.asarray(source)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], list | tuple | np.ndarray):
+        try:
+            return np.array(source, np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError("The rows of a matrix must be numbers, and all of one length.") from error
+    return None
 
 
 def feature_column(matrix: Any, where: str) -> Column:
@@ -45,26 +61,42 @@ def feature_column(matrix: Any, where: str) -> Column:
 
 def array_labels(values: Any, node_count: int, where: str) -> Labels:
     """Labels from one value per node (-1, NaN, None and "" are unlabelled), or from a 0/1 matrix."""
-    values = values if sparse.issparse(values) else np.asarray(values)
+    if hasattr(values, "isna"):  # pandas has missing values of its own
+        values = values.astype(object).to_numpy(na_value=None) if values.ndim == 1 else values.to_numpy()
+    if not sparse.issparse(values) and np.iterable(values) and any(map(_is_label_set, islice(values, 1000))):
+        values = np.fromiter(values, object)
+    values = (
+        values
+        if sparse.issparse(values)
+        else np.asarray(values, None if hasattr(values, "dtype") else object)
+    )
     if values.ndim not in (1, 2) or values.shape[0] != node_count:
         raise InputError(
             f"{where}: the labels have shape {values.shape} for {node_count:,} nodes. "
             "Give one per node, with -1 for unlabelled."
         )
     if values.ndim == 2 and values.shape[1] > 1:
+        values = np.array(values.tolist()) if values.dtype == object else values
         if values.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(values).data, (0, 1)).all():
             raise InputError(f"{where}: a label matrix must hold 0 and 1, with one column per class.")
         membership = sparse.csr_array(values != 0)
         return Labels(tuple(row_ids(values.shape[1])), membership, bool(membership.sum(axis=1).max() > 1))
-    return Labels.from_names([_label_name(value) for value in values.ravel().tolist()])
+    items = values.ravel().tolist()
+    if any(isinstance(item, list | tuple | set) for item in items):
+        sets = (item if isinstance(item, list | tuple | set) else [item] for item in items)
+        return Labels.from_sets([list(filter(None, map(_label_name, names))) for names in sets])
+    return Labels.from_names(list(map(_label_name, items)))
+
+
+def _is_label_set(value: Any) -> bool:
+    """Whether it is a node's several labels, rather than its row of a 0/1 matrix."""
+    return isinstance(value, set) or (
+        isinstance(value, list | tuple) and (len(value) < 2 or not set(value) <= {0, 1})
+    )
 
 
 def _label_name(value: Any) -> str:
-    if value is None or value != value or value == -1:
-        return ""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return "" if isinstance(value, int | float | np.number) and value == -1 else spelled(value)
 
 
 def matrix_graph(features: Any, labels: Any, name: str) -> Graph:

@@ -1,0 +1,170 @@
+"""What a graph looks like, and whether it can be trained on."""
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph.columns import Column, Kind
+from nsl_nodenet.graph.diagnosis import ColumnSummary, Diagnosis
+from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.graph.split_options import Role
+
+# Readers start notes with these, so that a later refusal can quote what they saw.
+LABEL_NOTE = "No label column was chosen."
+UNKNOWN_IDS_NOTE = "Some edges name ids that no node has, such as"
+
+_SAMPLED_EDGES = 200_000
+
+
+def check_trainable(graph: Graph) -> None:
+    """Raises InputError if no classifier, or no graph term, can come of this graph."""
+    if problems := _problems(graph):
+        raise InputError(problems[0])
+
+
+def _note(graph: Graph, start: str) -> str:
+    return next((note for note in graph.notes if note.startswith(start)), "")
+
+
+def _problems(graph: Graph) -> list[str]:
+    labels, counts = graph.labels, graph.edge_counts
+    where = f"{graph.name}, column {graph.label_column!r}" if graph.label_column else graph.name
+    sizes = np.bincount(labels.membership.indices, minlength=len(labels.classes))
+    labelled, present = int(labels.known.sum()), np.flatnonzero(sizes)
+    problems = []
+    if not labelled:
+        advice = _note(graph, LABEL_NOTE).removeprefix(f"{LABEL_NOTE} ")
+        advice = advice or "Label some nodes of each class, or choose a column with --label."
+        problems.append(f"{where} has no labels. {advice}")
+    elif len(present) == 1:
+        problems.append(
+            f"{where} has only one class, {labels.classes[present[0]]!r}. Label some nodes of another class, "
+            "or choose another column with --label."
+        )
+    elif labelled > 20 and len(present) > 0.9 * sizes.sum():
+        problems.append(
+            f"{where} has {len(present):,} classes for {labelled:,} labelled nodes, like a title or a "
+            "measurement. Choose a column of classes with --label."
+        )
+    if (
+        graph.roles is not None
+        and graph.roles_are_default
+        and labelled
+        and not (graph.roles == Role.TRAIN).any()
+    ):
+        problems.append(
+            f"The split of {graph.name} has no training nodes. Mark the rows to learn from as train."
+        )
+    if not graph.columns:
+        problems.append(
+            f"{graph.name} has no features. The model classifies a node by its own text or numbers, so add "
+            "such a column, or keep one that was left out with --type COL=TYPE."
+        )
+    if counts.rows and counts.unknown == counts.rows:
+        samples = _note(graph, UNKNOWN_IDS_NOTE).replace("Some edges", "The edges", 1)
+        problems.append(
+            f"None of the {counts.rows:,} edges joins two nodes of {graph.name}, so the graph term cannot "
+            f"work. {samples} Choose the matching columns with --id, --edge-source and --edge-target."
+        )
+    elif counts.rows and not graph.edge_count:
+        problems.append(
+            f"No edge of {graph.name} is usable ({counts}), so the graph term cannot work. Check "
+            "--edge-source, --edge-target and --edge-weight, or leave the edges out."
+        )
+    return problems
+
+
+def diagnose(graph: Graph) -> Diagnosis:
+    """Counts, columns, classes, degrees and how far links follow classes, with what that means."""
+    from scipy.sparse.csgraph import connected_components
+
+    links = (graph.adjacency + graph.adjacency.T).tocsr() if graph.directed else graph.adjacency
+    degrees = np.diff(links.indptr)
+    component_count, components = connected_components(links, directed=False)
+    sizes = np.bincount(graph.labels.membership.indices, minlength=len(graph.labels.classes))
+    labelled_edges, same_class, by_chance = _agreement(graph, links)
+    return Diagnosis(
+        name=graph.name,
+        nodes=graph.node_count,
+        labelled=int(graph.labels.known.sum()),
+        multi_label=graph.labels.multi,
+        classes={graph.labels.classes[code]: int(sizes[code]) for code in np.argsort(-sizes, kind="stable")},
+        columns=tuple(map(_summary, graph.columns)),
+        edges=graph.edge_count,
+        directed=graph.directed,
+        edge_rows=graph.edge_counts,
+        median_degree=float(np.median(degrees)),
+        mean_degree=float(degrees.mean()),
+        max_degree=int(degrees.max()),
+        isolated=int((degrees == 0).sum()),
+        components=int(component_count),
+        largest_component=int(np.bincount(components).max()),
+        duplicate_documents=_duplicate_documents(graph),
+        labelled_edges=labelled_edges,
+        same_class=same_class,
+        same_class_by_chance=by_chance,
+        notes=graph.notes,
+        problems=tuple(_problems(graph)),
+    )
+
+
+def _summary(column: Column) -> ColumnSummary:
+    values = column.values
+    if column.kind is Kind.MATRIX:
+        filled = (values != 0).sum(axis=1)
+        empty, detail = filled == 0, f"{values.shape[1]:,} values, {filled.mean():,.1f} non-zero per node"
+    elif not column.kind.holds_strings:
+        empty = np.isnan(values)
+        known = values[~empty] if not empty.all() else np.zeros(1)
+        boolean = column.kind is Kind.BOOLEAN
+        detail = f"{known.mean():.0%} true" if boolean else f"{known.min():g} to {known.max():g}"
+    else:
+        empty = values == ""
+        known = values[~empty] if not empty.all() else values[:1]
+        if column.kind is Kind.DATE:
+            detail = f"{known.min()[:10]} to {known.max()[:10]}"
+        elif column.kind is Kind.CATEGORY:
+            detail = f"{len(set(known)):,} values"
+        else:
+            words = np.mean([len(text.split()) for text in known[:: len(known) // 2000 + 1]])
+            detail = f"{words:,.0f} {'words' if column.kind is Kind.TEXT else 'items'} per node"
+    return ColumnSummary(column.name, str(column.kind), int(empty.sum()), detail)
+
+
+def _duplicate_documents(graph: Graph) -> int:
+    """How many nodes have the same features as an earlier one, going by a 64-bit fingerprint."""
+    if not graph.columns:
+        return 0
+    rng = np.random.default_rng(0)
+    prints = np.zeros(graph.node_count, np.uint64)
+    for column in graph.columns:
+        factors = rng.integers(2**63, size=column.spec.width, dtype=np.uint64) | np.uint64(1)
+        if column.kind.holds_strings:
+            prints += np.fromiter(map(hash, column.values), np.int64).view(np.uint64) * factors
+        elif sparse.issparse(values := column.values):
+            bits = values.data.view(np.uint32).astype(np.uint64)
+            prints += sparse.csr_array((bits, values.indices, values.indptr), values.shape) @ factors
+        else:
+            bits = np.ascontiguousarray(values).view(np.uint32).reshape(graph.node_count, -1)
+            prints += np.einsum("ij,j->i", bits, factors)
+    return int((np.diff(np.sort(prints)) == 0).sum())
+
+
+def _agreement(graph: Graph, links: sparse.csr_array) -> tuple[int, float | None, float | None]:
+    """Edges between labelled nodes, the share that share a class, and that share for random pairs of ends."""
+    edges = sparse.triu(links, format="coo")
+    labelled = graph.labels.known[edges.row] & graph.labels.known[edges.col]
+    sources, targets = edges.row[labelled], edges.col[labelled]
+    if not len(sources):
+        return 0, None, None
+    ends = np.concatenate([sources, targets])
+    if not graph.labels.multi:
+        codes = graph.labels.codes
+        shares = np.bincount(codes[ends]) / len(ends)
+        return len(sources), float((codes[sources] == codes[targets]).mean()), float(shares @ shares)
+    member = graph.labels.membership
+    pairs = (sources, targets), np.random.default_rng(0).choice(ends, (2, _SAMPLED_EDGES))
+    same, chance = (
+        float((member[one].multiply(member[other]).sum(axis=1) > 0).mean()) for one, other in pairs
+    )
+    return len(sources), same, chance

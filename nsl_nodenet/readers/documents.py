@@ -1,0 +1,122 @@
+"""Reading documents for a trained model: in chunks, and with the types it was trained on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Graph, Schema
+from nsl_nodenet.readers import networks
+from nsl_nodenet.readers.files import as_paths, input_files, names_files
+from nsl_nodenet.readers.frames import is_from, memory_table
+from nsl_nodenet.readers.linqs import content_documents
+from nsl_nodenet.readers.matrices import array_labels, as_matrix, edgeless
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.sources import data_set_name, read_graph, whole_graph_files
+from nsl_nodenet.readers.table_files import no_rows, sort_tables
+from nsl_nodenet.readers.tables.conform import Conformer
+from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table
+from nsl_nodenet.records.reading import is_records, read_record_chunks
+
+
+def read_documents(
+    source: Any,
+    schema: Schema,
+    *,
+    labels: bool = False,
+    label: Any = None,
+    classes: Sequence[str] = (),
+    **settings: Any,
+) -> Iterator[Graph]:
+    """Yields edgeless chunks in row order, with the schema's columns.
+
+    Args:
+        source: As for `read_graph`. A model with one column of text also takes a list of strings.
+        labels: Whether to read labels. A chunk's `Labels.classes` holds only the names it met.
+        label: Another column than the schema's, or one label per document.
+        classes: The model's, which settle how a label is split and spelled.
+        settings: `id`, `split_column`, and the fields of `ReadOptions` about how a file was saved.
+    """
+    by_name = label is None or isinstance(label, str)
+    options = ReadOptions(label=label if by_name else None, **settings)
+    given = None if by_name or not labels else array_labels(label, _length(label), "label")
+    reader = Conformer(schema, options, classes, labels and by_name)
+    done = 0
+    for raw in _raw_chunks(source, schema, options):
+        chunk = reader.from_table(raw, done) if isinstance(raw, Table) else reader.from_graph(raw)
+        done += chunk.node_count
+        if given is not None and done <= len(given.known):
+            chunk = replace(chunk, labels=given.take(slice(done - chunk.node_count, done)))
+        yield chunk
+    if given is not None and done != len(given.known):
+        raise InputError(f"There are {len(given.known):,} labels for {done:,} documents. Give one for each.")
+
+
+def _length(values: Any) -> int:
+    return int(values.shape[0]) if sparse.issparse(values) else len(values)
+
+
+def _raw_chunks(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Table | Graph]:
+    if _is_texts(source, schema):
+        source = {schema.columns[0].name: source}
+    if is_from(source, "networkx"):
+        yield networks.node_table(source, "the NetworkX graph")
+    elif isinstance(source, Graph) or as_matrix(source) is not None:
+        yield from _slices(read_graph(source))
+    elif (paths := as_paths(source)) is None:
+        table = memory_table(source, "the table")
+        if not len(table):
+            raise InputError("The table has no rows. Give at least one document.")
+        yield from map(table.slice, range(0, len(table), CHUNK_ROWS))
+    elif data_set_name(paths):
+        yield from _slices(read_graph(source))
+    elif is_records(paths[0]):
+        yield from read_record_chunks(paths, id=options.id, label=options.label, expected=schema.columns)
+    else:
+        yield from _file_chunks(paths, schema, options)
+
+
+def _is_texts(source: Any, schema: Schema) -> bool:
+    if len(schema.columns) != 1 or not schema.columns[0].kind.holds_strings:
+        return False
+    if is_from(source, "pandas") or isinstance(source, np.ndarray):
+        return bool(source.ndim == 1)
+    if not isinstance(source, list | tuple) or not all(isinstance(text, str) for text in source):
+        return False
+    return not all(map(names_files, source))
+
+
+def _slices(graph: Graph) -> Iterator[Graph]:
+    for start in range(0, graph.node_count, CHUNK_ROWS):
+        rows = slice(start, start + CHUNK_ROWS)
+        columns = tuple(column.take(rows) for column in graph.columns)
+        roles = None if graph.roles is None else graph.roles[rows]
+        split = {"roles": roles, "roles_are_default": graph.roles_are_default}
+        yield edgeless(graph.ids[rows], columns, graph.labels.take(rows), name=graph.name, **split)
+
+
+def _file_chunks(paths: list[str], schema: Schema, options: ReadOptions) -> Iterator[Table | Graph]:
+    with input_files(paths) as files:
+        whole = whole_graph_files(files)
+        if not whole:
+            names = [name for spec in schema.columns for name in spec.parts[:10] or [spec.name]]
+            empty = True
+            for part in sort_tables(files, options)[0]:
+                for table in part.chunks(options, Expected(names)):
+                    empty = False
+                    yield table
+            if empty:
+                raise no_rows(files[0].name)
+        elif whole[0].format == "graphml":
+            yield networks.node_table(networks.read_graphml(whole[0]), whole[0].name)
+        elif whole[0].format == "content":
+            for file in whole:
+                yield from content_documents(
+                    file, options.encoding, sum(spec.width for spec in schema.columns)
+                )
+        else:
+            yield from _slices(read_graph(paths))

@@ -1,0 +1,44 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
+from nsl_nodenet.readers.tables.cells import spelled
+from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, edge_list_names
+from nsl_nodenet.readers.tables.table import Table, check_header, column_names, tables_of_rows, without_filler
+
+
+@contextmanager
+def _workbook(file: InputFile) -> Iterator[CalamineWorkbook]:
+    check_zip_size(file)
+    with reading(file.name, CalamineError), file.path.open("rb") as stream:
+        yield CalamineWorkbook.from_filelike(stream)
+
+
+def sheet_names(file: InputFile) -> list[str]:
+    with _workbook(file) as workbook:
+        return [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+
+
+def sheet_tables(file: InputFile, sheet: str, expected: Expected) -> Iterator[Table]:
+    with _workbook(file) as workbook:
+        rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+    where = f"{file.name}, sheet {sheet!r}"
+    margin = min((next(n for n, cell in enumerate([*row, 0]) if cell != "") for row in rows), default=0)
+    head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_SEARCH_ROWS]]
+    start = expected.header_row(head)
+    if start is None:
+        return
+    if expected.is_edge(head[start]):
+        names = edge_list_names(len(head[start]))
+    else:
+        check_header(head[start], where)
+        names, start = column_names(head[start], where), start + 1
+    notes = (f"The data in {where} starts at row {start + 1}.",) * (start > 1)
+    values = ([None if cell == "" else cell for cell in row[margin:]] for row in rows[start:])
+    for table in without_filler(tables_of_rows(enumerate(values, start + 1), names, where)):
+        yield replace(table, notes=notes + table.notes)

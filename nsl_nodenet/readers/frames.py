@@ -1,0 +1,75 @@
+"""Tables that are already in memory: DataFrames, Arrow tables, lists of dicts and dicts of lists."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.tables.cells import Cells, cells_of
+from nsl_nodenet.readers.tables.headers import edge_list_names
+from nsl_nodenet.readers.tables.table import Table, column_names
+
+
+def is_from(source: Any, package: str) -> bool:
+    """Tells a DataFrame or a NetworkX graph without importing either library."""
+    return any(base.__module__.partition(".")[0] == package for base in type(source).__mro__)
+
+
+def memory_table(source: Any, name: str) -> Table:
+    """Rows are numbered from 0, as Python counts them."""
+    if is_from(source, "pandas"):
+        return _frame_table(source.to_frame() if source.ndim == 1 else source, name)
+    if hasattr(source, "__arrow_c_stream__"):
+        return Table.from_arrow(source, name, 0)
+    if isinstance(source, Mapping):
+        if not all(isinstance(values, list | tuple) or np.ndim(values) for values in source.values()):
+            return Table.from_records([dict(source)], name, 0)
+        columns = {str(key): cells_of(list(values)) for key, values in source.items()}
+        if len(set(map(len, columns.values()))) > 1:
+            sizes = ", ".join(f"{key!r} has {len(cells):,}" for key, cells in columns.items())
+            raise InputError(
+                f"The columns of {name} differ in length: {sizes}. Give one value per row in each."
+            )
+        return Table.of(columns, name, 0)
+    if isinstance(source, list | tuple) and all(isinstance(row, dict) for row in source):
+        return Table.from_records(source, name, 0)
+    raise InputError(
+        f"Cannot read a {type(source).__name__} as {name}. Give a path, a DataFrame, a list of dicts, "
+        "a NumPy or SciPy matrix, or a NetworkX graph."
+    )
+
+
+def memory_edge_table(edges: Any) -> Table:
+    """Also takes rows of (source, target) or (source, target, weight)."""
+    name = "the edges"
+    if isinstance(edges, np.ndarray) and edges.ndim == 2:
+        edges = (edges.T if len(edges) == 2 and edges.shape[1] > 3 else edges).tolist()
+    if isinstance(edges, list | tuple | set) and all(isinstance(row, list | tuple) for row in edges):
+        if any(len(row) not in (2, 3) for row in edges):
+            raise InputError("Each edge must be (source, target) or (source, target, weight).")
+        edges = [dict(zip(edge_list_names(3), row, strict=False)) for row in edges]
+    elif is_from(edges, "pandas") and edges.ndim == 2 and list(edges.columns) in ([0, 1], [0, 1, 2]):
+        edges = edges.set_axis(edge_list_names(3)[: edges.shape[1]], axis=1)
+    return memory_table(edges, name)
+
+
+def _frame_table(frame: Any, name: str) -> Table:
+    names = column_names(list(map(str, frame.columns)), name)
+    columns = dict(zip(names, (_series_cells(series) for _, series in frame.items()), strict=True))
+    index = frame.index
+    if any(index.names) or not np.array_equal(index, np.arange(len(index))):
+        for level, label in enumerate(index.names):
+            key = f"__index_level_{level}__" if label is None else str(label)
+            columns = {key: _series_cells(index.get_level_values(level).to_series())} | columns
+    return Table.of(columns, name, 0)
+
+
+def _series_cells(series: Any) -> Cells:
+    if hasattr(series, "sparse"):
+        series = series.sparse.to_dense()
+    if series.dtype == object or series.dtype.name.startswith(("period", "interval")):
+        return cells_of(series.astype(object).to_numpy(na_value=None))
+    cells = cells_of(series.astype(np.float32) if series.dtype == np.float16 else series)
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells

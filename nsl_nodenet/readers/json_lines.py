@@ -1,0 +1,87 @@
+"""JSON Lines, and JSON files that hold one array of records."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.files import InputFile, reading
+from nsl_nodenet.readers.limits import MAX_ROW_BYTES
+from nsl_nodenet.readers.tables.table import Table
+from nsl_nodenet.readers.text import line_too_long, text_encoding
+
+_BLOCK_CHARACTERS = 2**23
+
+
+def json_tables(file: InputFile, encoding: str | None) -> Iterator[Table]:
+    with reading(file.name, UnicodeError, RecursionError):
+        encoding, notes = text_encoding(file, encoding)
+        with file.path.open(encoding=encoding) as stream:
+            block = stream.read(_BLOCK_CHARACTERS)
+            if block.lstrip().startswith("["):
+                records = _decoded(block + stream.read(), file.name, 1)
+                yield replace(_table(records, np.arange(len(records)) + 1, file.name), notes=notes)
+                return
+            number = 1
+            while block:
+                block += (rest := stream.readline(MAX_ROW_BYTES))
+                if len(rest) == MAX_ROW_BYTES:
+                    raise line_too_long(file)
+                yield replace(
+                    _arrow_block(block, file.name, number) or _python_block(block, file.name, number),
+                    notes=notes,
+                )
+                number += block.count("\n")
+                block = stream.read(_BLOCK_CHARACTERS)
+
+
+def _arrow_block(block: str, name: str, first_number: int) -> Table | None:
+    """None where Arrow cannot keep the values as they are: mixed types, or integers past 64 bits."""
+    data = pa.py_buffer(block.encode())
+    try:
+        parsed = arrow_json.read_json(pa.BufferReader(data))
+        # Arrow turns text that looks like a date into one, even an id.
+        if dates := [
+            (field.name, pa.string()) for field in parsed.schema if pa.types.is_timestamp(field.type)
+        ]:
+            as_text = arrow_json.ParseOptions(explicit_schema=pa.schema(dates))
+            parsed = arrow_json.read_json(pa.BufferReader(data), parse_options=as_text).select(
+                parsed.column_names
+            )
+    except pa.ArrowException:
+        return None
+    table = Table.from_arrow(parsed, name, first_number)
+    floats = (cells for cells in table.columns.values() if pa.types.is_floating(cells.type))
+    return None if any((pc.max(pc.abs(cells)).as_py() or 0) >= 2**53 for cells in floats) else table
+
+
+def _python_block(block: str, name: str, first_number: int) -> Table:
+    lines = {number: line for number, line in enumerate(block.split("\n"), first_number) if line.strip()}
+    records = [_decoded(line, name, number) for number, line in lines.items()]
+    return _table(records, np.array(list(lines), int), name)
+
+
+def _decoded(text: str, name: str, first_number: int) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except ValueError as error:
+        raise InputError(
+            f"{name}, line {first_number + getattr(error, 'lineno', 1) - 1}: not valid JSON "
+            f"({getattr(error, 'msg', 'a number is too long')}). Give one object per line, or one array."
+        ) from error
+
+
+def _table(records: list[Any], numbers: np.ndarray, name: str) -> Table:
+    for number, record in zip(numbers, records, strict=True):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{name}, row {number}: expected an object with named values, such as {{"id": "a"}}.'
+            )
+    table = Table.from_records(records, name)
+    return replace(table, numbers=numbers[: len(table)])

@@ -1,0 +1,133 @@
+"""Operations on one column of raw cells."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Cells: TypeAlias = pa.ChunkedArray
+
+# How spreadsheets, R, SQL and people write "unknown" among numbers, booleans and dates.
+_MISSING = r"- -- – — ? . na n/a n.a. nan nat null none <na> \n #n/a #div/0! #value! #ref! #num! #name?"
+
+
+def is_list(arrow_type: Any) -> bool:
+    return isinstance(arrow_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_string(arrow_type: Any) -> bool:
+    return arrow_type in (pa.string(), pa.large_string())
+
+
+def is_numeric(arrow_type: Any) -> bool:
+    types = pa.types
+    return bool(types.is_integer(arrow_type) or types.is_floating(arrow_type) or types.is_decimal(arrow_type))
+
+
+def cells_of(values: Sequence[Any]) -> Cells:
+    """Python values as a column. Mixed values, and integers too long for Arrow, become text."""
+    try:
+        array = pa.array(values, from_pandas=True)
+        if not pa.types.is_struct(array.type):
+            return (
+                pa.chunked_array(array) if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+            )
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        pass
+    return pa.chunked_array([pa.array(map(spelled, values), pa.string())])
+
+
+def spelled(value: Any) -> str:
+    """One value as a person would write it: 7.0 is 7, and None and NaN are empty."""
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return json.dumps([spelled(item) for item in items], ensure_ascii=False)
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    # JSON can spell half of a surrogate pair, which UTF-8 cannot hold.
+    return "" if value is None else str(value).encode(errors="replace").decode()
+
+
+def as_strings(cells: Cells) -> Cells:
+    """The cells as text, with "" for an empty one."""
+    if is_string(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):
+        strings = cells if is_string(cells.type) else cells.cast(pa.string())
+        return strings.fill_null("") if strings.null_count else strings
+    if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
+        return pa.chunked_array([pa.array(map(spelled, cells.to_pylist()), pa.string())])
+    return map_distinct(cells, spelled)
+
+
+def encoded(cells: Cells) -> tuple[np.ndarray, Any]:
+    """Each cell's position among the distinct values, and those values."""
+    chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
+    if not chunks:
+        return np.zeros(0, np.int32), pa.array([], cells.type)
+    return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
+
+
+def map_distinct(cells: Cells, respell: Callable[[Any], str]) -> Cells:
+    codes, distinct = encoded(cells)
+    return pa.chunked_array([pa.array(map(respell, distinct.to_pylist()), pa.large_string()).take(codes)])
+
+
+def as_objects(strings: Any) -> np.ndarray:
+    return strings.to_numpy(zero_copy_only=False)
+
+
+def mask(booleans: Cells) -> np.ndarray:
+    return booleans.fill_null(False).to_numpy()
+
+
+def matches(strings: Cells, pattern: str) -> np.ndarray:
+    """Which cells match the pattern from end to end, in any letter case."""
+    return mask(pc.match_substring_regex(strings, f"(?is)^(?:{pattern})$"))
+
+
+def filled_mask(cells: Cells) -> np.ndarray:
+    if is_string(cells.type):
+        return mask(pc.and_(pc.not_equal(cells, ""), pc.invert(pc.utf8_is_space(cells))))
+    return ~mask(pc.is_null(cells, nan_is_null=True))
+
+
+def without_missing(strings: Cells) -> Cells:
+    """Trimmed cells, null where they say that the value is unknown."""
+    strings = pc.utf8_trim_whitespace(strings)
+    return pc.if_else(pc.is_in(pc.utf8_lower(strings), pa.array(["", *_MISSING.split()])), None, strings)
+
+
+def sample(cells: Cells, size: int = 1000) -> Cells:
+    """Filled cells from all over the column."""
+    if len(cells) <= size:
+        return cells.filter(filled_mask(cells))
+    if cells.null_count:
+        cells = cells.drop_null()
+    run = max(size // 10, 1)  # slices cost nothing, whereas `take` first copies every chunk
+    starts = range(0, len(cells), max(len(cells) // 10, run))
+    spread = pa.chunked_array([c for start in starts for c in cells.slice(start, run).chunks], cells.type)
+    filled = spread.filter(filled_mask(spread))
+    return filled if len(filled) else cells.filter(filled_mask(cells)).slice(0, size)
+
+
+def raw_bytes(chunk: Any) -> np.ndarray:
+    """The UTF-8 of an array of strings, end to end, without a copy."""
+    _, offsets, data = chunk.buffers()
+    if data is None or not len(chunk):
+        return np.zeros(0, np.uint8)
+    ends = np.frombuffer(offsets, np.int64 if chunk.type == pa.large_string() else np.int32)
+    return np.frombuffer(data, np.uint8)[ends[chunk.offset] : ends[chunk.offset + len(chunk)]]
+
+
+def composed(strings: Cells) -> np.ndarray:
+    """Python strings with accents joined to their letters, which macOS stores apart."""
+    objects = as_objects(strings)
+    # Every character that can combine is U+0300 or above, so its first byte is 0xCC or above.
+    if any(raw_bytes(chunk).max(initial=0) >= 0xCC for chunk in strings.chunks):
+        return np.fromiter((unicodedata.normalize("NFC", text) for text in objects), object, len(objects))
+    return objects

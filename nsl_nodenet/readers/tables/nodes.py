@@ -1,0 +1,104 @@
+"""A node table and its edge tables, as a Graph."""
+
+from collections.abc import Callable, Sequence
+
+import pyarrow.compute as pc
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Graph, Labels
+from nsl_nodenet.readers.limits import MAX_NODES, check_limit
+from nsl_nodenet.readers.matrices import edgeless
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables.cells import Cells, as_objects
+from nsl_nodenet.readers.tables.conventions import Conventions
+from nsl_nodenet.readers.tables.edges import EdgeRows, link, read_edge_rows
+from nsl_nodenet.readers.tables.features import column_list, feature_columns
+from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings
+from nsl_nodenet.readers.tables.labels import choose_label, read_labels
+from nsl_nodenet.readers.tables.split_column import read_split, usual_split_column
+from nsl_nodenet.readers.tables.table import Table, joined
+
+# Edge tables are opened after the nodes, whose ids tell a header from a first edge.
+EdgeTables = Callable[[Expected], Sequence[Table]]
+
+
+def read_edges(open_tables: EdgeTables, possible_ids: Cells, options: ReadOptions) -> EdgeRows | None:
+    names = tuple(filter(None, (options.edge_source, options.edge_target)))
+    tables = open_tables(Expected(names, lambda cell: pc.index(possible_ids, cell).as_py() >= 0))
+    return read_edge_rows(tables, options, possible_ids) if tables else None
+
+
+def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptions, name: str) -> Graph:
+    check_limit(table.name, len(table), MAX_NODES, "rows")
+    names = id_candidates(table, options.id, for_edges=edge_tables is not None)
+    candidates = {column: id_strings(table, column) for column in (names if edge_tables else names[:1])}
+    edges = edge_tables and read_edges(edge_tables, joined(list(candidates.values())), options)
+    id_column = _best_match(candidates, edges)
+    ids = candidates[id_column]
+    notes = [*table.notes]
+    if id_column is not None:
+        check_ids(table, id_column, ids)
+    if options.id is None:
+        origin = "row numbers, from 0" if id_column is None else f"in column {id_column!r}"
+        notes.append(f"Ids are {origin} (--id chooses another column).")
+
+    conventions = Conventions(options)
+    split_column = table.require(options.split_column, "--split-column") if options.split_column else None
+    split_column = split_column or usual_split_column(table)
+    label_columns = _label_columns(table, options, [id_column, split_column], notes)
+    labels = Labels.unknown(len(table))
+    if label_columns:
+        labels, label_notes = read_labels(table, label_columns, options)
+        notes += label_notes
+    split = {}
+    if split_column is not None and split_column not in label_columns:
+        split, note = read_split(table, split_column, conventions)
+        notes.append(note)
+
+    typed = set(map(table.find, options.types))
+    taken = {*label_columns, *({id_column, split_column} - typed)}
+    columns, feature_notes = feature_columns(table, taken, labels, options, conventions)
+    graph = edgeless(
+        as_objects(ids),
+        columns,
+        labels,
+        name=name,
+        id_column=id_column,
+        label_column=",".join(label_columns) or None,
+        notes=(*notes, *feature_notes),
+        **split,
+    )
+    return link(graph, ids, edges, options.directed) if edges else graph
+
+
+def _best_match(candidates: dict[str | None, Cells], edges: EdgeRows | None) -> str | None:
+    """The likeliest id column, unless the edges clearly refer to another."""
+    if edges is None or len(candidates) == 1:
+        return next(iter(candidates))
+    shares = {name: edges.share_naming(ids) for name, ids in candidates.items()}
+    best = max(shares.values())
+    # Edges that count from 1 nearly match row numbers too, so those must match best to be chosen.
+    return next(
+        name
+        for name, share in shares.items()
+        if best < 0.5 or share >= (best if name is None else 0.9 * best)
+    )
+
+
+def _label_columns(
+    table: Table, options: ReadOptions, taken: list[str | None], notes: list[str]
+) -> list[str]:
+    if options.label == "none" and not table.find("none"):
+        return []
+    if options.label is not None:
+        columns = column_list(table, options.label, "--label")
+        if options.split_column and taken[1] in columns:
+            raise InputError(
+                f"--label and --split-column both name {taken[1]!r}. Give two different columns."
+            )
+        return columns
+    ignored = [name for names in options.ignore for name in column_list(table, names, "--ignore")]
+    column, note = choose_label(table, [*taken, *ignored])
+    notes.append(note)
+    return [column] if column else []

@@ -1,0 +1,218 @@
+"""Rows of raw cells in Arrow, which remember where they came from."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, zip_longest
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.limits import MAX_COLUMNS, check_limit
+from nsl_nodenet.readers.tables.cells import Cells, as_strings, cells_of, filled_mask, is_list
+from nsl_nodenet.readers.tables.headers import is_number, listed, name_key
+
+CHUNK_ROWS = 32_768
+_CHUNK_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns of equal length.
+
+    Attributes:
+        numbers: Each row's number in its file, as a spreadsheet or an editor would show it.
+        origins: The name of each file in turn, with how many rows it gave.
+        delimiter: That of a CSV file, which is a clue to its decimal mark.
+    """
+
+    columns: dict[str, Cells]
+    numbers: np.ndarray
+    origins: tuple[tuple[str, int], ...]
+    notes: tuple[str, ...] = ()
+    delimiter: str = ","
+
+    @classmethod
+    def of(cls, columns: dict[str, Cells], name: str, first_number: int = 1) -> Self:
+        check_limit(name, len(columns), MAX_COLUMNS, "columns")
+        count = len(next(iter(columns.values()), ()))
+        return cls(columns, np.arange(first_number, first_number + count), ((name, count),))
+
+    @classmethod
+    def from_arrow(cls, data: Any, name: str, first_number: int = 1) -> Self:
+        """Nested records become columns such as `meta.year`; categoricals become plain values."""
+        data = pa.table(data)
+        while any(map(pa.types.is_struct, data.schema.types)):
+            data = data.flatten()
+        plain = (c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in data.columns)
+        return cls.of(
+            dict(zip(column_names(data.column_names, name), plain, strict=True)), name, first_number
+        )
+
+    @classmethod
+    def from_records(cls, records: Sequence[dict[Any, Any]], name: str, first_number: int = 1) -> Self:
+        records = [dict(_flattened(record)) for record in records]
+        keys = dict.fromkeys(key for record in records for key in record)
+        return cls.of(
+            {key: cells_of([record.get(key) for record in records]) for key in keys}, name, first_number
+        )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @property
+    def name(self) -> str:
+        return self.origins[0][0]
+
+    def place(self, row: int) -> str:
+        ends = np.cumsum([count for _, count in self.origins])
+        return f"{self.origins[np.searchsorted(ends, row, side='right')][0]}, row {self.numbers[row]}"
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.place(row)}, column {column!r}: {problem}")
+
+    @cached_property
+    def keys(self) -> dict[str, list[str]]:
+        """The columns under each `name_key`."""
+        keys: dict[str, list[str]] = {}
+        for name in self.columns:
+            keys.setdefault(name_key(name), []).append(name)
+        return keys
+
+    def named(self, keys: str) -> list[str]:
+        """The columns that go by any of these space-separated keys, in that order."""
+        return [name for key in keys.split() for name in self.keys.get(key, ())]
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, or else the only one that differs in case, spaces or punctuation."""
+        if name in self.columns:
+            return name
+        alike = self.keys.get(name_key(name), [])
+        if len(alike) > 1:
+            alike = [one for one in alike if one.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, flag: str) -> str:
+        found = self.find(name)
+        if found is None:
+            raise InputError(
+                f"{self.name} has no column {name!r}. Give {flag} one of {listed(self.columns, 20)}."
+            )
+        return found
+
+    def slice(self, start: int) -> "Table":
+        """The chunk of a one-file table that starts at this row."""
+        columns = {name: cells.slice(start, CHUNK_ROWS) for name, cells in self.columns.items()}
+        numbers = self.numbers[start : start + CHUNK_ROWS]
+        return replace(self, columns=columns, numbers=numbers, origins=((self.name, len(numbers)),))
+
+    def only(self, kept: np.ndarray) -> "Table":
+        """The rows of a one-file table where the mask is true."""
+        columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
+        origins = ((self.name, int(kept.sum())),)
+        return replace(self, columns=columns, numbers=self.numbers[kept], origins=origins)
+
+
+def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def column_names(header: Sequence[str], where: str) -> list[str]:
+    """Trimmed and distinct names. A blank one is called what pandas calls it."""
+    check_limit(where, len(header), MAX_COLUMNS, "columns")
+    names = [name.strip() or f"Unnamed: {position}" for position, name in enumerate(header)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{where}: more than one column is called {listed(repeated, 3)}. Rename them, "
+            "or add a header row if there is none."
+        )
+    return names
+
+
+def check_header(header: Sequence[str], where: str) -> None:
+    if all(map(is_number, header)) and not all(name.strip().isdigit() for name in header):
+        raise InputError(f"{where} starts with numbers, not names. Add a header row that names the columns.")
+
+
+def tables_of_rows(rows: Iterable[tuple[int, Sequence[Any]]], names: list[str], name: str) -> Iterator[Table]:
+    """Chunks from numbered rows of Python values. Short rows end in empty cells."""
+    rows = iter(rows)
+    while chunk := list(islice(rows, chunk_rows(len(names)))):
+        numbers, values = zip(*chunk, strict=True)
+        columns = {column: cells_of(cells) for column, *cells in zip_longest(names, *values)}
+        yield Table(columns, np.array(numbers), ((name, len(chunk)),))
+
+
+def chunk_rows(values_per_row: int) -> int:
+    return min(CHUNK_ROWS, max(256, _CHUNK_CELLS // max(values_per_row, 1)))
+
+
+def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
+    """Drops a sheet's blank rows, and a row of totals at its end."""
+    last = None
+    for chunk in chunks:
+        blank = np.ones(len(chunk), bool)
+        for cells in chunk.columns.values():
+            blank &= ~filled_mask(cells)
+            if not blank.any():
+                break
+        if not blank.all():
+            if last is not None:
+                yield last
+            last = chunk.only(~blank) if blank.any() else chunk
+    if last is not None and _ends_in_totals(last):
+        note = f"Left out {last.place(len(last) - 1)}, which holds totals."
+        last = replace(last.only(np.arange(len(last)) < len(last) - 1), notes=(*last.notes, note))
+    if last is not None:
+        yield last
+
+
+def _ends_in_totals(table: Table) -> bool:
+    row = (as_strings(cells.slice(len(table) - 1))[0].as_py().strip() for cells in table.columns.values())
+    if len(table) < 2 or not re.fullmatch(r"(grand )?totals?:?|sum:?", next(row), re.IGNORECASE):
+        return False
+    rest = list(row)
+    return all(not cell or is_number(cell) for cell in rest) and any(rest)
+
+
+def concatenate(chunks: Sequence[Table]) -> Table:
+    """One table. A column that a chunk lacks is empty there."""
+    names = dict.fromkeys(name for chunk in chunks for name in chunk.columns)
+    columns = {
+        name: joined([chunk.columns[name] if name in chunk.columns else _empty(chunk) for chunk in chunks])
+        for name in names
+    }
+    return Table(
+        columns,
+        np.concatenate([chunk.numbers for chunk in chunks]),
+        tuple(origin for chunk in chunks for origin in chunk.origins),
+        tuple(dict.fromkeys(note for chunk in chunks for note in chunk.notes)),
+        chunks[0].delimiter,
+    )
+
+
+def _empty(chunk: Table) -> Cells:
+    return pa.chunked_array([pa.nulls(len(chunk))])
+
+
+def joined(parts: list[Cells]) -> Cells:
+    """Parts of different types meet as text, which loses nothing, or as lists of floats."""
+    types = {part.type for part in parts} - {pa.null()}
+    if len(types) > 1:
+        numeric = all(is_list(one) and pa.types.is_primitive(one.value_type) for one in types)
+        parts = [pc.cast(part, pa.list_(pa.float64())) if numeric else as_strings(part) for part in parts]
+    elif types:
+        (shared,) = types
+        parts = [
+            part if part.type == shared else pa.chunked_array([pa.nulls(len(part), shared)]) for part in parts
+        ]
+    return pa.chunked_array([piece for part in parts for piece in part.chunks], parts[0].type)
