@@ -69,18 +69,16 @@ class Diagnosis:
         advice = [f"Ready to train. {self._verdict()}"]
         if self.edge_rows.unknown > 0.1 * self.edge_rows.rows:
             share = self.edge_rows.unknown / self.edge_rows.rows
-            advice.append(f"{share:.0%} of the edges name unknown nodes. Check how each file spells ids.")
+            advice.append(f"{share:.0%} of the edges name unknown nodes. Compare the ids in both files.")
         if self.edges and self.isolated > 0.3 * self.nodes:
-            advice.append(
-                f"{self.isolated / self.nodes:.0%} of the nodes have no links, so they gain little."
-            )
+            advice.append(f"{self.isolated / self.nodes:.0%} of the nodes have no links to learn from.")
         sizes = [size for size in self.classes.values() if size]
         if sizes[0] >= 10 * sizes[-1]:
-            advice.append("The classes are unbalanced, so judge a model by macro F1 rather than accuracy.")
+            advice.append("The classes are unbalanced, so judge a model by macro F1, not accuracy.")
         if rare := sum(size < _FEW_EXAMPLES for size in sizes):
             advice.append(
-                f"Classes with fewer than {_FEW_EXAMPLES} examples ({rare:,} of {len(sizes):,}) can hardly be "
-                "learnt or tested. Label more of them, or merge them."
+                f"Classes with fewer than {_FEW_EXAMPLES} examples ({rare:,} of {len(sizes):,}) can hardly "
+                "be learnt or tested. Label more of them, or merge them."
             )
         if self.duplicate_documents > 0.05 * self.nodes:
             advice.append("Many nodes have the same features as another. Copies make test scores too high.")
@@ -128,7 +126,11 @@ class Diagnosis:
         classes = [
             (name, f"{size:,}", f"{size / max(self.labelled, 1):.1%}") for name, size in self.classes.items()
         ]
-        tables = {self.name: facts, "Feature columns": _shortened(columns), "Classes": _shortened(classes)}
+        tables: dict[str, list[Any]] = {
+            self.name: facts,
+            "Feature columns": _shortened(columns),
+            "Classes": _shortened(classes),
+        }
         return {title: rows for title, rows in tables.items() if rows}
 
     def _lists(self) -> dict[str, list[str]]:

@@ -49,9 +49,13 @@ class _Layout:
 
     def rows(self, lines: Iterator[str] | list[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(
-            lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=self.padded, strict=strict
+            lines,
+            delimiter=self.delimiter,
+            quoting=quoting,
+            skipinitialspace=self.padded or self.delimiter == " ",
+            strict=strict,
         )
 
 
@@ -108,9 +112,10 @@ def _sniff(head: list[str], expected: Expected) -> tuple[str, bool]:
     shortened = (
         line if len(line) < 2000 or '"' in line else f"{line[:2000]}\n" for line in lines[:HEADER_SEARCH_ROWS]
     )
-    dialect = Detector().detect("".join(shortened)[:_SNIFFED_CHARACTERS], delimiters=list(",;\t|"))
+    text = "".join(shortened)[:_SNIFFED_CHARACTERS].replace("\0", "")
+    dialect = Detector().detect(text, delimiters=list(",;\t|"))
     fallback = "," if expected.is_node is None else " "
-    return (dialect and dialect.delimiter) or fallback, bool(dialect) and dialect.quotechar == '"'
+    return (dialect and dialect.delimiter) or fallback, dialect is not None and dialect.quotechar == '"'
 
 
 def _chunks(file: InputFile, layout: _Layout) -> Iterator[Table]:
@@ -119,8 +124,8 @@ def _chunks(file: InputFile, layout: _Layout) -> Iterator[Table]:
     rows = layout.rows(text_lines(file, layout.encoding))
     for _ in islice(rows, done):
         pass
-    lines_above, first = rows.line_num, next(rows, [])
-    names = layout.names[: max(len(first), len(layout.names) - layout.optional)]
+    lines_above, width = rows.line_num, len(next(rows, ""))
+    names = layout.names[: max(width, len(layout.names) - layout.optional)]
     if not layout.padded:
         try:
             for batch in _arrow_batches(file, layout, names, lines_above):

@@ -16,7 +16,7 @@ from nsl_nodenet.readers.tables.table import Table, check_header, column_names, 
 def _workbook(file: InputFile) -> Iterator[CalamineWorkbook]:
     check_zip_size(file)
     with reading(file.name, CalamineError), file.path.open("rb") as stream:
-        yield CalamineWorkbook.from_filelike(stream)
+        yield CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
 
 
 def sheet_names(file: InputFile) -> list[str]:

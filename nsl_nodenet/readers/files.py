@@ -70,11 +70,12 @@ def as_paths(source: Any) -> list[str] | None:
 @contextmanager
 def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a bad file into a message that names the file."""
+    caught = (OSError, EOFError, *damage)
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, *damage) as error:
+    except caught as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
         raise InputError(
             f"Cannot read {name}: {reason.rstrip('.')}. Check the file, or save it again."

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.readers.tables.cells import Cells, cells_of
+from nsl_nodenet.readers.tables.cells import Cells, cells_of, plain_cells
 from nsl_nodenet.readers.tables.headers import edge_list_names
 from nsl_nodenet.readers.tables.table import Table, column_names
 
@@ -71,5 +70,4 @@ def _series_cells(series: Any) -> Cells:
         series = series.sparse.to_dense()
     if series.dtype == object or series.dtype.name.startswith(("period", "interval")):
         return cells_of(series.astype(object).to_numpy(na_value=None))
-    cells = cells_of(series.astype(np.float32) if series.dtype == np.float16 else series)
-    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+    return plain_cells(cells_of(series.astype(np.float32) if series.dtype == np.float16 else series))

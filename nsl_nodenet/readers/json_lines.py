@@ -29,14 +29,16 @@ def json_tables(file: InputFile, encoding: str | None) -> Iterator[Table]:
                 yield replace(_table(records, np.arange(len(records)) + 1, file.name), notes=notes)
                 return
             number = 1
+            seen: dict[str, None] = {}
             while block:
                 block += (rest := stream.readline(MAX_ROW_BYTES))
                 if len(rest) == MAX_ROW_BYTES:
                     raise line_too_long(file)
-                yield replace(
-                    _arrow_block(block, file.name, number) or _python_block(block, file.name, number),
-                    notes=notes,
-                )
+                table = _arrow_block(block, file.name, number) or _python_block(block, file.name, number)
+                # JSON may omit empty values, even throughout a block.
+                seen |= dict.fromkeys(table.columns)
+                columns = {name: table.columns.get(name, table.empty_column()) for name in seen}
+                yield replace(table, columns=columns, notes=notes)
                 number += block.count("\n")
                 block = stream.read(_BLOCK_CHARACTERS)
 
@@ -45,20 +47,27 @@ def _arrow_block(block: str, name: str, first_number: int) -> Table | None:
     """None where Arrow cannot keep the values as they are: mixed types, or integers past 64 bits."""
     data = pa.py_buffer(block.encode())
     try:
-        parsed = arrow_json.read_json(pa.BufferReader(data))
-        # Arrow turns text that looks like a date into one, even an id.
-        if dates := [
-            (field.name, pa.string()) for field in parsed.schema if pa.types.is_timestamp(field.type)
-        ]:
-            as_text = arrow_json.ParseOptions(explicit_schema=pa.schema(dates))
-            parsed = arrow_json.read_json(pa.BufferReader(data), parse_options=as_text).select(
-                parsed.column_names
-            )
+        # Arrow turns text that looks like a date into one, even an id, unless it is told the type.
+        head = arrow_json.read_json(pa.BufferReader(block[: block.find("\n", 2**14) + 1 or None].encode()))
+        parsed = _parsed(data, _dates(head))
+        if _dates(parsed):
+            parsed = _parsed(data, _dates(head) + _dates(parsed))
+        parsed = parsed.select(list(dict.fromkeys(head.column_names + parsed.column_names)))
+
     except pa.ArrowException:
         return None
     table = Table.from_arrow(parsed, name, first_number)
     floats = (cells for cells in table.columns.values() if pa.types.is_floating(cells.type))
     return None if any((pc.max(pc.abs(cells)).as_py() or 0) >= 2**53 for cells in floats) else table
+
+
+def _dates(parsed: pa.Table) -> list[str]:
+    return [field.name for field in parsed.schema if pa.types.is_timestamp(field.type)]
+
+
+def _parsed(data: pa.Buffer, as_text: list[str]) -> pa.Table:
+    options = arrow_json.ParseOptions(explicit_schema=pa.schema(dict.fromkeys(as_text, pa.string())))
+    return arrow_json.read_json(pa.BufferReader(data), parse_options=options)
 
 
 def _python_block(block: str, name: str, first_number: int) -> Table:

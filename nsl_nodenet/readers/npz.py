@@ -40,7 +40,8 @@ def read_npz(file: InputFile, directed: bool) -> Graph:
     if file.format == "npy":
         return replace(matrix_graph(np.array(read_array(file)), None, file.name), name=file.stem)
     check_zip_size(file)
-    with reading(file.name, *_DAMAGE), np.lib.npyio.NpzFile(file.path, allow_pickle=False) as arrays:
+    with reading(file.name, *_DAMAGE), file.path.open("rb") as stream:
+        arrays: Any = np.lib.npyio.NpzFile(stream, allow_pickle=False)
         features = read_array(file) if "format" in arrays else _first(arrays, _FEATURES)
         if features is None:
             raise InputError(

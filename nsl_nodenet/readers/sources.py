@@ -143,6 +143,8 @@ def _from_files(files: Sequence[InputFile], edges: Any, options: ReadOptions) ->
         cites = [TableFile(file) for file in files if file.format == "cites"]
         edges = _opener(cites, options) if edges is None and cites else edges
         graph = _from_graph(read_content(whole, options.encoding), edges, options)
+        if edges is None and (beside := Path(first.name).with_suffix(".cites")).is_file():
+            graph = replace(graph, notes=(f"No edges were given. Add --edges {beside} to use those.",))
     else:
         graph = (
             read_planetoid(whole, options.directed)

@@ -41,6 +41,13 @@ def cells_of(values: Sequence[Any]) -> Cells:
     return pa.chunked_array([pa.array(map(spelled, values), pa.string())])
 
 
+def plain_cells(cells: Cells) -> Cells:
+    """The cells without the encodings that few of Arrow's functions accept."""
+    if pa.types.is_dictionary(cells.type):
+        cells = pa.chunked_array([chunk.dictionary_decode() for chunk in cells.chunks], cells.type.value_type)
+    return cells.cast(pa.large_string()) if cells.type == pa.string_view() else cells
+
+
 def spelled(value: Any) -> str:
     """One value as a person would write it: 7.0 is 7, and None and NaN are empty."""
     if isinstance(value, list | tuple | set | frozenset | np.ndarray):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Labels, Schema, matrix_column
@@ -49,7 +50,8 @@ class Conformer:
         columns = tuple(
             self._column(table, spec, [table.require(name, "") for name in names]) for spec, names in wanted
         )
-        labels, split = None, {}
+        labels = None
+        split: dict[str, Any] = {}
         if self._wants_labels:
             labels, _ = read_labels(table, column_list(table, label, "--label"), self._options, self._classes)
             given = self._options.split_column

@@ -39,7 +39,9 @@ def feature_columns(
     }
     left_out: dict[str, list[str]] = {}
     columns = []
-    numeric = [name for name, kind in kinds.items() if kind is Kind.NUMBER and not _names_an_id(name)]
+    numeric = [
+        name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.BOOLEAN) and not _names_an_id(name)
+    ]
     wide = numeric if len(numeric) >= WIDE_TABLE_COLUMNS else []
     for name in wide:
         del kinds[name]

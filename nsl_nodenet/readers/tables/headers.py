@@ -11,7 +11,7 @@ _TYPE_SUFFIX = re.compile(
     r"(?<=.):(string|int|long|short|byte|float|double|bool|boolean|date|datetime)(\[\])?$"
 )
 _ROLE_SUFFIX = re.compile(r".*:(id|start_id|end_id|label)(\(.*\))?")
-_NODE_WORDS = r"(node|vertex|paper|doc|document|article)?(id)?"
+_END_KEY = re.compile(r"(?:node|id)?(.+?)(node|vertex|paper|doc|document|article)?(id)?")
 _END_NAMES = (
     ("source", "target"),
     ("src", "dst"),
@@ -37,14 +37,10 @@ def name_key(name: str) -> str:
 def edge_ends(names: Sequence[str]) -> tuple[str, str] | None:
     """The source and target columns, if they have one of the usual pairs of names."""
     keys = {name_key(name): name for name in names[:100]}
-    for words in _END_NAMES:
-        source, target = (
-            [name for key, name in keys.items() if re.fullmatch(f"(node|id)?{word}{_NODE_WORDS}", key)]
-            for word in words
-        )
-        if source and target:
-            return source[0], target[0]
-    return None
+    words = {match[1]: name for key, name in reversed(keys.items()) if (match := _END_KEY.fullmatch(key))}
+    return next(
+        ((words[one], words[other]) for one, other in _END_NAMES if one in words and other in words), None
+    )
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:
@@ -101,7 +97,7 @@ class Expected:
         if self.is_node is None or len(row) < 2 or edge_ends(row) or set(self.names) & set(row):
             return False
         ends = [cell.strip() for cell in row[:2]]
-        return any(map(is_number, row[:3])) or any(map(self.is_node, ends))
+        return all(ends) and (any(map(is_number, row[:3])) or any(map(self.is_node, ends)))
 
 
 def edge_list_names(width: int) -> list[str]:

@@ -33,8 +33,12 @@ def is_id_name(name: str) -> bool:
 
 
 def is_index_name(name: str) -> bool:
-    """Whether pandas gives this name to a saved index."""
-    return bool(re.fullmatch(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|index", name))
+    """Whether this is what pandas calls a saved index, or people a row number."""
+    return bool(
+        re.fullmatch(
+            r"Unnamed: 0(\.\d+)?|__index_level_\d+__|(?i:index|idx|level_0|row|row_?num(ber)?|#)", name
+        )
+    )
 
 
 def usual_id_column(table: Table) -> str | None:
@@ -82,13 +86,15 @@ def id_strings(table: Table, name: str | None, first_row: int = 0) -> Cells:
     return as_strings(table.columns[name])
 
 
-def check_ids(table: Table, name: str, ids: Cells) -> None:
+def check_ids(table: Table, name: str, ids: Cells, objects: np.ndarray) -> None:
+    """`objects` are the same ids as Python strings."""
     if len(empty := np.flatnonzero(~filled_mask(ids))):
         raise table.error(
             empty[0], name, "the id is empty. Fill it in, remove the row, or give another --id."
         )
-    numbers = _small_integers(ids, 8 * len(ids))
-    if (len(pc.unique(ids)) if numbers is None else np.count_nonzero(np.bincount(numbers))) < len(ids):
+    # Sorting hashes is several times faster than building a hash table, and nearly always settles it.
+    hashes = np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))
+    if (hashes[1:] == hashes[:-1]).any() and len(pc.unique(ids)) < len(ids):
         firsts = pc.index_in(ids, ids).to_numpy()
         repeats = np.flatnonzero(firsts != np.arange(len(ids)))
         more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""

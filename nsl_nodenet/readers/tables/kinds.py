@@ -16,6 +16,7 @@ from nsl_nodenet.readers.tables.cells import (
     encoded,
     is_list,
     is_numeric,
+    is_string,
     matches,
     sample,
     without_missing,
@@ -38,12 +39,15 @@ from nsl_nodenet.readers.tables.table import Table
 # A column is of a kind if this share of it is; the other cells are then reported as mistakes.
 _MOSTLY = 0.75
 _PROSE_NAMES = re.compile("title|abstract|text|body|content|summary|desc|description")
+_DATE_NAMES = re.compile(r"(?<![a-z])(date|published|created|updated|modified)(?![a-z])", re.IGNORECASE)
 _PROSE_WORDS = 6
 _UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
 
 
 def infer_kind(name: str, cells: Cells) -> Kind | None:
     """None if the column is empty."""
+    if _DATE_NAMES.search(name) and _are_day_numbers(cells):
+        return Kind.DATE
     if is_numeric(cells.type):
         return Kind.NUMBER
     if pa.types.is_boolean(cells.type):
@@ -58,6 +62,12 @@ def infer_kind(name: str, cells: Cells) -> Kind | None:
     # One chunk, because each call compiles its pattern once per chunk.
     strings = pa.chunked_array([pa.concat_arrays(as_strings(examples).chunks)])
     return _string_kind(name, pc.utf8_trim_whitespace(strings))
+
+
+def _are_day_numbers(cells: Cells) -> bool:
+    """A spreadsheet's dates, saved without their format: days since 1900, here from 1954 to 2064."""
+    examples = as_strings(sample(cells))
+    return len(examples) > 0 and bool(matches(examples, r"[2-5]\d{4}(\.\d+)?").all())
 
 
 def _string_kind(name: str, strings: Cells) -> Kind:
@@ -128,10 +138,15 @@ def read_column(
 
 
 def gather_numbers(table: Table, names: Sequence[str], conventions: Conventions) -> sparse.csc_array:
-    """Many numeric columns as one matrix, of which only one column is ever dense."""
+    """Many numeric or boolean columns as one matrix, of which only one column is ever dense."""
     rows, values = [], []
     for name in names:
-        column = read_numbers(table, name, conventions)
+        cells = table.columns[name]
+        first = cells.drop_null().slice(0, 1).to_pylist() if is_string(cells.type) else []
+        if first and re.fullmatch(f"{TRUE}|{FALSE}", first[0].strip(), re.IGNORECASE):
+            column = read_booleans(table, name)
+        else:
+            column = read_numbers(table, name, conventions)
         rows.append(np.flatnonzero(column != 0).astype(np.int32))
         values.append(column[rows[-1]].astype(np.float32))
     ends = np.cumsum([0, *map(len, rows)])

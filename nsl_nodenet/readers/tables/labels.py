@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
@@ -49,7 +50,7 @@ def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None,
             return fitting[0], f"Labels are in column {fitting[0]!r} (--label chooses another)."
         if fitting:
             return None, f"{LABEL_NOTE} {listed(fitting)} could each be it. Choose with --label COL."
-        single_class = single_class or next((name for name, count in counts.items() if count == 1), None)
+        single_class = single_class or next((name for name, count in counts.items() if count in (0, 1)), None)
     # A Neo4j export has a constant `labels` column beside the real one.
     others = [
         name
@@ -70,7 +71,7 @@ def _class_count(table: Table, name: str) -> int | None:
     items = [
         item for cell in cells[:1000] for item in bracketed_items(cell[:500]) or re.split("[;|]", cell[:500])
     ]
-    count = len({_class_key(item) for item in items})
+    count = len({_class_key(item) for item in set(items)})
     return count if count <= max(len(items) / 2, min(len(items) - 1, 12)) else None
 
 
@@ -81,7 +82,7 @@ def read_labels(
     if len(names) > 1:
         ticked = np.column_stack([read_booleans(table, name) == 1 for name in names])
         patterns, codes = np.unique(ticked, axis=0, return_inverse=True)
-        return _labels([[names[one] for one in np.flatnonzero(row)] for row in patterns], codes.ravel()), []
+        return _labels([list(compress(names, row)) for row in patterns], codes.ravel()), []
     codes, distinct = encoded(as_strings(table.columns[names[0]]))
     cells = [unicodedata.normalize("NFC", cell) for cell in pc.utf8_trim_whitespace(distinct).to_pylist()]
     sets, notes = _split_cells(cells, options.label_separator, classes)

@@ -1,6 +1,7 @@
 """A node table and its edge tables, as a Graph."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -36,9 +37,10 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     edges = edge_tables and read_edges(edge_tables, joined(list(candidates.values())), options)
     id_column = _best_match(candidates, edges)
     ids = candidates[id_column]
+    objects = as_objects(ids)
     notes = [*table.notes]
     if id_column is not None:
-        check_ids(table, id_column, ids)
+        check_ids(table, id_column, ids, objects)
     if options.id is None:
         origin = "row numbers, from 0" if id_column is None else f"in column {id_column!r}"
         notes.append(f"Ids are {origin} (--id chooses another column).")
@@ -51,7 +53,7 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     if label_columns:
         labels, label_notes = read_labels(table, label_columns, options)
         notes += label_notes
-    split = {}
+    split: dict[str, Any] = {}
     if split_column is not None and split_column not in label_columns:
         split, note = read_split(table, split_column, conventions)
         notes.append(note)
@@ -60,7 +62,7 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     taken = {*label_columns, *({id_column, split_column} - typed)}
     columns, feature_notes = feature_columns(table, taken, labels, options, conventions)
     graph = edgeless(
-        as_objects(ids),
+        objects,
         columns,
         labels,
         name=name,

@@ -5,16 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.limits import MAX_COLUMNS, check_limit
-from nsl_nodenet.readers.tables.cells import Cells, as_strings, cells_of, filled_mask, is_list
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_strings,
+    cells_of,
+    filled_mask,
+    is_list,
+    plain_cells,
+    spelled,
+)
 from nsl_nodenet.readers.tables.headers import is_number, listed, name_key
 
 CHUNK_ROWS = 32_768
@@ -49,7 +56,7 @@ class Table:
         data = pa.table(data)
         while any(map(pa.types.is_struct, data.schema.types)):
             data = data.flatten()
-        plain = (c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in data.columns)
+        plain = map(plain_cells, data.columns)
         return cls.of(
             dict(zip(column_names(data.column_names, name), plain, strict=True)), name, first_number
         )
@@ -105,6 +112,9 @@ class Table:
             )
         return found
 
+    def empty_column(self) -> Cells:
+        return pa.chunked_array([pa.nulls(len(self))])
+
     def slice(self, start: int) -> "Table":
         """The chunk of a one-file table that starts at this row."""
         columns = {name: cells.slice(start, CHUNK_ROWS) for name, cells in self.columns.items()}
@@ -139,7 +149,11 @@ def column_names(header: Sequence[str], where: str) -> list[str]:
 
 
 def check_header(header: Sequence[str], where: str) -> None:
-    if all(map(is_number, header)) and not all(name.strip().isdigit() for name in header):
+    """Numbers can be names only if they count upwards, as positions and years do."""
+    counting = all(name.strip().isdecimal() for name in header) and all(
+        int(a) < int(b) for a, b in pairwise(header)
+    )
+    if all(map(is_number, header)) and not counting:
         raise InputError(f"{where} starts with numbers, not names. Add a header row that names the columns.")
 
 
@@ -157,7 +171,7 @@ def chunk_rows(values_per_row: int) -> int:
 
 
 def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
-    """Drops a sheet's blank rows, and a row of totals at its end."""
+    """Drops a sheet's blank rows, a row of units at its start and a row of totals at its end."""
     last = None
     for chunk in chunks:
         blank = np.ones(len(chunk), bool)
@@ -165,6 +179,9 @@ def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
             blank &= ~filled_mask(cells)
             if not blank.any():
                 break
+        if last is None and not blank[0] and _starts_with_units(chunk):
+            blank[0] = True
+            chunk = replace(chunk, notes=(f"Left out {chunk.place(0)}, which holds units.",))
         if not blank.all():
             if last is not None:
                 yield last
@@ -176,8 +193,20 @@ def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
         yield last
 
 
+def _row(table: Table, row: int) -> Iterator[str]:
+    return (spelled(cells[row].as_py()).strip() for cells in table.columns.values())
+
+
+def _starts_with_units(table: Table) -> bool:
+    """Such as `(kg)`, `[ms]` or `-`, below a first column that has none."""
+    row = _row(table, 0)
+    return not next(row) and all(
+        re.fullmatch(r"(\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]|-)?", cell) for cell in row
+    )
+
+
 def _ends_in_totals(table: Table) -> bool:
-    row = (as_strings(cells.slice(len(table) - 1))[0].as_py().strip() for cells in table.columns.values())
+    row = _row(table, len(table) - 1)
     if len(table) < 2 or not re.fullmatch(r"(grand )?totals?:?|sum:?", next(row), re.IGNORECASE):
         return False
     rest = list(row)
@@ -188,7 +217,9 @@ def concatenate(chunks: Sequence[Table]) -> Table:
     """One table. A column that a chunk lacks is empty there."""
     names = dict.fromkeys(name for chunk in chunks for name in chunk.columns)
     columns = {
-        name: joined([chunk.columns[name] if name in chunk.columns else _empty(chunk) for chunk in chunks])
+        name: joined(
+            [chunk.columns[name] if name in chunk.columns else chunk.empty_column() for chunk in chunks]
+        )
         for name in names
     }
     return Table(
@@ -200,16 +231,13 @@ def concatenate(chunks: Sequence[Table]) -> Table:
     )
 
 
-def _empty(chunk: Table) -> Cells:
-    return pa.chunked_array([pa.nulls(len(chunk))])
-
-
 def joined(parts: list[Cells]) -> Cells:
     """Parts of different types meet as text, which loses nothing, or as lists of floats."""
     types = {part.type for part in parts} - {pa.null()}
     if len(types) > 1:
         numeric = all(is_list(one) and pa.types.is_primitive(one.value_type) for one in types)
-        parts = [pc.cast(part, pa.list_(pa.float64())) if numeric else as_strings(part) for part in parts]
+        shared = pa.list_(pa.float64()) if numeric else pa.large_string()
+        parts = [(part if numeric else as_strings(part)).cast(shared) for part in parts]
     elif types:
         (shared,) = types
         parts = [

@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Role, SplitOptions, make_split
+from nsl_nodenet.readers import read_graph
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["1,5", "1.234,5", "", "n/a"], "number", [1.5, 1234.5, None, None]),
+        (["1,234.5", "(2)", "3-", "−4", "$5", "50%", "1 000"], "number", [1234.5, -2, -3, -4, 5, 0.5, 1000]),
+        (["Yes", "no", "NO", ""], "boolean", [1, 0, 0, None]),
+        (["02134", "02134", "10001", "10001"], "category", ["02134", "02134", "10001", "10001"]),
+        (["NA", " EU", "EU", "NA"], "category", ["NA", "EU", "EU", "NA"]),
+        (["31/01/2024", "1/2/2024", ""], "date", ["2024-01-31", "2024-02-01", ""]),
+        (["1/31/24 2:30 PM", "1/2/24"], "date", ["2024-01-31T14:30:00", "2024-01-02"]),
+        (["01.02.2024", "03.02.2024"], "date", ["2024-02-01", "2024-02-03"]),
+        (["31 Jan 2024", "March 2, 1665"], "date", ["2024-01-31", "1665-03-02"]),
+        (
+            ["2024-01-31T09:30:00+02:00", "2024-02-01T00:00:00Z"],
+            "date",
+            ["2024-01-31T07:30:00", "2024-02-01"],
+        ),
+        (["图神经网络的综述", "数据库系统的查询优化"], "text", ["图神经网络的综述", "数据库系统的查询优化"]),
+        ([[0.5, 1], [2, 3], None], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
+        (["[0.5, 1]", "[2.  3.]", ""], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
+        ([[4, 17], [9], []], "tokens", ["4 17", "9", ""]),
+        ([[4000, 17], [9, 0]], "tokens", ["4000 17", "9 0"]),
+        (["['deep nets', 'x']", '["a, b"]'], "tokens", ["deep_nets x", "a,_b"]),
+        (["a;b", "b", "c; a"], "tokens", ["a b", "b", "c a"]),
+    ],
+)
+def test_kinds_and_values(cells, kind, values, contents):
+    assert contents(read_graph({"x": cells}))["columns"] == {"x": (kind, values)}
+
+
+def test_an_ambiguous_cell_asks_unless_a_flag_or_another_column_tells(contents):
+    for cells, flag, other, given, expected in [
+        (["1,234", "5"], "--decimal", ["0,5", "2"], {"decimal": ","}, pytest.approx([1.234, 5])),
+        (
+            ["01/02/2024", "03/02/2024"],
+            "--date-order",
+            ["1/31/2024", ""],
+            {"date_order": "mdy"},
+            ["2024-01-02", "2024-03-02"],
+        ),
+    ]:
+        with pytest.raises(InputError, match=f"row 0, column 'x'.*{flag}"):
+            read_graph({"x": cells})
+        assert contents(read_graph({"x": cells, "z": other}))["columns"]["x"][1] == expected
+        assert contents(read_graph({"x": cells}, **given))["columns"]["x"][1] == expected
+
+
+def test_a_point_may_group_thousands_in_a_semicolon_file(write):
+    path = write("a.csv", "id;x\na;1.200\nb;35\n")
+    with pytest.raises(InputError, match="--decimal"):
+        read_graph(path)
+    assert read_graph(path, decimal=",").columns[0].values.tolist() == [1200, 35]
+
+
+def test_ids_constants_and_copies_of_the_label_are_not_features():
+    codes = np.arange(30) % 3
+    table = pd.DataFrame(
+        {
+            "id": np.arange(30) + 100,
+            "label": np.array(["ai", "db", "hci"])[codes],
+            "doi": [f"10.1/{n}" for n in range(30)],
+            "Unnamed: 0": range(30),
+            "source": "arxiv",
+            "nothing": None,
+            "shouted": np.array(["AI", "DB", "HCI"])[codes],
+            "code": codes * 10,
+            "is_db": codes == 1,
+            "pages": np.arange(30) % 7,
+            "venue_id": np.arange(30) % 4,
+        }
+    )
+    table.loc[:3, "label"] = None
+    kinds = {column.name: column.kind for column in read_graph(table).columns}
+    assert kinds == {"pages": "number", "venue_id": "category"}
+    chosen = read_graph(table, types={"DOI": "text"}, ignore=["pages,venue_id"])
+    assert [(column.name, column.kind) for column in chosen.columns] == [("doi", "text")]
+
+
+@pytest.mark.parametrize("dtype", [int, float, bool])
+def test_many_numeric_columns_become_one_sparse_matrix(dtype, tmp_path):
+    words = (np.random.default_rng(0).random((40, 120)) < 0.05).astype(dtype)
+    table = pd.DataFrame(words).add_prefix("w").assign(label=["a", "b"] * 20, is_a=[1, 0] * 20)
+    table.to_csv(tmp_path / "wide.csv")
+    (column,) = read_graph(tmp_path / "wide.csv").columns
+    assert column.parts == tuple(f"w{n}" for n in range(120))
+    assert np.array_equal(column.values.toarray(), words)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        ([10, 2, None, -1], [["10"], ["2"], [], ["-1"]]),
+        (["01", "2", ""], [["01"], ["2"], []]),
+        (["Theory", " Theory", "theory.", "a", "A"], [["Theory"]] * 3 + [["a"], ["A"]]),
+        (["a;b", "b", ""], [["a", "b"], ["b"], []]),
+        (["a, b", "b", "a"], [["a", "b"], ["b"], ["a"]]),
+        (["Physics, Applied", "Physics, Nuclear"], [["Physics, Applied"], ["Physics, Nuclear"]]),
+        ([["a", "b"], [], ["b"]], [["a", "b"], [], ["b"]]),
+        (["['a', 'b']", "[]", "['b']"], [["a", "b"], [], ["b"]]),
+    ],
+)
+def test_labels(cells, labels, contents):
+    graph = read_graph({"c": cells}, label="c")
+    assert contents(graph)["labels"] == labels
+    assert graph.labels.multi == any(len(names) > 1 for names in labels)
+
+
+def test_a_column_per_class(contents):
+    graph = read_graph({"a": [1, 1, 0], "b": [1, 0, 0], "x": [1, 2, 3]}, label="a,b")
+    assert contents(graph)["labels"] == [["a", "b"], ["a"], []]
+    assert [column.name for column in graph.columns] == ["x"]
+
+
+def test_a_split_column_of_words():
+    table = {"split": ["Train", "training", "dev", "TEST", "new", ""], "label": list("ababab")}
+    graph = read_graph(table)
+    expected = [Role.TRAIN, Role.TRAIN, Role.VALIDATION, Role.TEST, Role.NEW, Role.UNLABELLED]
+    assert make_split(graph, SplitOptions()).roles.tolist() == expected
+    assert graph.columns == ()
+    with pytest.raises(InputError, match=r"row 1, column 'part': 'trian'"):
+        read_graph({"part": ["train", "trian"]}, split_column="part")
+
+
+@pytest.mark.parametrize(
+    "times", [[f"{day}/01/2024" for day in range(20, 10, -1)], list(range(2020, 2010, -1))]
+)
+def test_a_split_by_time_holds_out_the_newest(times):
+    graph = read_graph({"when": times, "label": list("ab") * 5}, split_column="when")
+    roles = make_split(graph, SplitOptions(validation_size=0)).roles
+    assert roles.tolist() == [Role.NEW, Role.TEST] + [Role.TRAIN] * 8
+    assert graph.columns == ()

@@ -1,0 +1,208 @@
+"""One small graph, saved in every way, must always read the same."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import zipfile
+from datetime import date
+
+import networkx as nx
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nsl_nodenet.readers import read_graph
+
+LONG_ID = "1234567890123456789012"
+NODES = [
+    ["id", "title", "score", "published", "open", "topic"],
+    ["007", "Graphs, trees and naïve Bayes", 0.25, "2020-01-31", True, "theory"],
+    ["NA", "Müller's method; a survey", 1234.5, "2021-03-02", False, "systems"],
+    [LONG_ID, 'A "quoted" café', -2.75, "2019-12-01", True, "theory"],
+    ["é", "Flash storage", None, "2022-07-04", False, None],
+]
+EDGES = [["source", "target", "weight"], ["007", "NA", 0.5], [LONG_ID, "é", 2.0]]
+EXPECTED = {
+    "ids": ["007", "NA", LONG_ID, "é"],
+    "labels": [["theory"], ["systems"], ["theory"], []],
+    "columns": {
+        "title": ("text", [row[1] for row in NODES[1:]]),
+        "score": ("number", [0.25, 1234.5, -2.75, None]),
+        "published": ("date", [row[3] for row in NODES[1:]]),
+        "open": ("boolean", [1, 0, 1, 0]),
+    },
+    "edges": {("007", "NA"): 0.5, (LONG_ID, "é"): 2.0},
+}
+
+
+def text(rows, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return out.getvalue()
+
+
+def frame(rows):
+    return pd.DataFrame(rows[1:], columns=rows[0])
+
+
+def records(rows):
+    return [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+
+
+def commas(rows):
+    return [
+        [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in rows
+    ]
+
+
+def workbook(**sheets):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(out)
+    return out.getvalue()
+
+
+SAVED = {
+    "plain.csv": text,
+    "tabs.tsv": lambda rows: text(rows, delimiter="\t"),
+    "pipes.txt": lambda rows: text(rows, delimiter="|"),
+    "quoted.CSV": lambda rows: text(rows, quoting=csv.QUOTE_ALL),
+    "windows.csv": lambda rows: text(rows, lineterminator="\r\n").encode("cp1252"),
+    "old-mac.csv": lambda rows: text(rows, lineterminator="\r"),
+    "bom.csv": lambda rows: text(rows).encode("utf-8-sig"),
+    "unicode.txt": lambda rows: text(rows, delimiter="\t").encode("utf-16"),
+    "no-bom.txt": lambda rows: text(rows).encode("utf-16-le"),
+    "german.csv": lambda rows: "sep=;\n" + text(commas(rows), delimiter=";"),
+    "title.csv": lambda rows: "Export of May, final\n\n" + text(rows),
+    "padded-title.csv": lambda rows: text(
+        [["Export"] + [""] * (len(rows[0]) - 1), [""] * len(rows[0]), *rows]
+    ),
+    "gaps.csv": lambda rows: text([*rows[:2], [], ["  "], *rows[2:], [""] * len(rows[0])]),
+    "capitals.csv": lambda rows: text([[f"{name.upper()} " for name in rows[0]], *rows[1:]]),
+    "reversed.csv": lambda rows: text([row[::-1] for row in rows]),
+    "pandas.csv": lambda rows: frame(rows).to_csv(),
+    "units.csv": lambda rows: text([rows[0], ["", "", "(kg)", *[""] * (len(rows[0]) - 3)], *rows[1:]]),
+    "totals.csv": lambda rows: text([*rows, ["Total", None, 3, *[None] * (len(rows[0]) - 3)]]),
+    "a.csv.gz": lambda rows: gzip.compress(text(rows).encode()),
+    "a.csv.bz2": lambda rows: bz2.compress(text(rows).encode()),
+    "a.csv.xz": lambda rows: lzma.compress(text(rows).encode()),
+    "a.csv.zst": lambda rows: pa.compress(text(rows).encode(), "zstd", asbytes=True),
+    "a.jsonl": lambda rows: "\n".join(map(json.dumps, records(rows))),
+    "a.json": lambda rows: json.dumps(records(rows), indent=2),
+    "a.parquet": lambda rows: frame(rows).to_parquet(),
+    "a.xlsx": lambda rows: workbook(Sheet=[["A title"], [], *rows]),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_every_way_of_saving_gives_the_same_graph(name, write, contents):
+    nodes, edges = write(f"n/{name}", SAVED[name](NODES)), write(f"e/{name}", SAVED[name](EDGES))
+    graph = read_graph(nodes, edges, directed=True)
+    assert contents(graph) == EXPECTED
+    assert graph.edge_counts.rows == 2
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        frame,
+        records,
+        lambda rows: frame(rows).convert_dtypes(),
+        lambda rows: pa.Table.from_pylist(records(rows)),
+    ],
+)
+def test_tables_in_memory(convert, contents):
+    assert contents(read_graph(convert(NODES), convert(EDGES), directed=True)) == EXPECTED
+
+
+def test_an_index_holds_ids_and_edges_may_be_tuples(contents):
+    nodes = frame(NODES).set_index("id").rename_axis(None).astype({"topic": "category"})
+    assert contents(read_graph(nodes, list(map(tuple, EDGES[1:])), directed=True)) == EXPECTED
+
+
+def test_networkx_and_graphml(tmp_path, contents):
+    network = nx.DiGraph()
+    for node in records(NODES):
+        network.add_node(node.pop("id"), **{key: value for key, value in node.items() if value is not None})
+    network.add_weighted_edges_from(EDGES[1:])
+    nx.write_graphml(network, tmp_path / "a.graphml")
+    assert contents(read_graph(network, directed=True)) == EXPECTED
+    assert contents(read_graph(tmp_path / "a.graphml", directed=True)) == EXPECTED
+
+
+def test_a_folder_a_glob_and_an_archive_of_parts(write, tmp_path, contents):
+    parts = {
+        "part-10.csv": text([row[::-1] for row in NODES[:1] + NODES[3:]]),
+        "part-2.csv": text(NODES[:3]),
+        "who-cites-whom.csv": text(EDGES),
+        "README.txt": "Not a table.",
+    }
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for name, content in parts.items():
+            archive.write(write(f"data/{name}", content), name)
+    for source in ("data", "data/*.csv", "all.zip"):
+        assert contents(read_graph(tmp_path / source, directed=True)) == EXPECTED
+
+
+def test_a_workbook_holds_both_tables_and_real_dates(write, contents):
+    nodes = [NODES[0], *([*row[:3], date.fromisoformat(row[3]), *row[4:]] for row in NODES[1:])]
+    path = write("a.xlsx", workbook(About=[["Hello"]], Links=EDGES, Papers=nodes))
+    assert contents(read_graph(path, directed=True)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("encoding", "title"),
+    [
+        ("cp1252", "São Paulo – “señor” Müller"),
+        ("cp1250", "Zażółć gęślą jaźń w sieci"),
+        ("cp1251", "Статья о графах и нейронных сетях"),
+        ("cp932", "グラフと機械学習についての論文です"),
+    ],
+)
+def test_windows_encodings_are_recognised_and_reported(encoding, title, write):
+    graph = read_graph(write("a.csv", f"id,title\n1,{title}\n2,plain words\n", encoding))
+    assert graph.columns[0].values[0] == title
+    assert any(encoding in note for note in graph.notes)
+
+
+def test_the_first_accent_may_come_late_in_a_large_file(write):
+    rows = "".join(f"{number},some plain words\n" for number in range(120_000))
+    graph = read_graph(write("a.csv", f"id,title\n{rows}x,Müller\n", "cp1252"))
+    assert (graph.node_count, graph.columns[0].values[-1]) == (120_001, "Müller")
+
+
+def test_rows_after_an_irregular_one_are_read_once(write):
+    rows = [f"{number},some plain words\n" for number in range(120_000)]
+    rows.insert(110_000, "   \n")
+    assert read_graph(write("a.csv", "id,title\n" + "".join(rows))).ids.tolist() == list(
+        map(str, range(120_000))
+    )
+
+
+def test_json_ids_keep_their_spelling(write):
+    assert read_graph(write("a.jsonl", f'{{"id": {LONG_ID}}}\n{{"id": 7}}\n')).ids.tolist() == [LONG_ID, "7"]
+    assert read_graph(write("b.jsonl", '{"id": "2020-01-31"}\n')).ids.tolist() == ["2020-01-31"]
+
+
+words = st.text(st.sampled_from("ab07 ,;|\t\n\"'é字#"), min_size=1, max_size=12).filter(str.strip)
+
+
+@given(
+    st.lists(st.tuples(words, words), min_size=1, max_size=6, unique_by=lambda row: row[0]),
+    st.sampled_from(",;\t"),
+)
+def test_any_ids_and_texts_survive_a_csv(tmp_path_factory, rows, delimiter):
+    path = tmp_path_factory.mktemp("any") / "a.csv"
+    path.write_bytes(text([("id", "text"), *rows], delimiter=delimiter).encode())
+    graph = read_graph(path, types={"text": "text"})
+    assert list(zip(graph.ids, graph.columns[0].values, strict=True)) == rows
