@@ -79,6 +79,22 @@ def concatenate(arrays: Sequence[Bytes]) -> Bytes:
     return pa.concat_arrays([from_list([]), *arrays])
 
 
+class Collector:
+    """Concatenates as it goes, in one buffer that grows in place, so the parts are never held twice."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._lengths = [np.zeros(0, np.int64)]
+
+    def add(self, array: Bytes) -> None:
+        data, offsets = unpack(array)
+        self._data += data.data
+        self._lengths.append(np.diff(offsets))
+
+    def finish(self) -> Bytes:
+        return from_buffer(self._data, offsets_of(np.concatenate(self._lengths)))
+
+
 @dataclass(frozen=True)
 class Spans:
     """Stretches of one uint8 buffer that do not overlap."""

@@ -105,14 +105,11 @@ class PackedFolder:
             raise InputError(f"The shards in {self.path} do not belong together. Pack again.")
 
         graph = replace(
-            self.documents(gathered.ids, gathered.columns(), gathered.stack("membership")),
+            self._documents(gathered.ids, gathered.columns(), gathered.stack("membership")),
             adjacency=gathered.stack("links") + gathered.stack("backlinks").T.tocsr(),
             edge_counts=self.manifest.edge_counts,
         )
-        if shards is not None:
-            return graph.take(present)  # part of a pack brings no split
-        method = self.manifest.split_method
-        return replace(graph, roles=gathered.roles, roles_are_default=True, roles_method=method)
+        return self._with_split(graph, gathered.roles, shards).take(present)
 
     def chunks(self, shards: Sequence[str] | None = None) -> Iterator[Graph]:
         """The nodes of these shards, or of all, each once, in the order of the records."""
@@ -123,9 +120,15 @@ class PackedFolder:
             unseen = np.flatnonzero(~seen[nodes.rows])
             seen[nodes.rows] = True
             if len(unseen):
-                yield self.documents(nodes.ids, nodes.columns, nodes.membership).take(unseen)
+                documents = self._documents(nodes.ids, nodes.columns, nodes.membership)
+                yield self._with_split(documents, nodes.roles, shards).take(unseen)
 
-    def documents(self, ids: np.ndarray, columns: tuple[Column, ...], membership: sparse.csr_array) -> Graph:
+    def _with_split(self, graph: Graph, roles: np.ndarray, shards: Sequence[str] | None) -> Graph:
+        if shards is not None:
+            return graph  # part of a pack brings no split
+        return replace(graph, roles=roles, roles_are_default=True, roles_method=self.manifest.split_method)
+
+    def _documents(self, ids: np.ndarray, columns: tuple[Column, ...], membership: sparse.csr_array) -> Graph:
         """These nodes without edges, described as the manifest describes them."""
         manifest = self.manifest
         return Graph(

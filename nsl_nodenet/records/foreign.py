@@ -55,6 +55,7 @@ class ExampleFiles:
         self.paths = paths
         self.shown = paths[0] if len(paths) == 1 else storage.folder_of(paths[0])
         self.id, self.label = id or layout.ID, label or layout.LABEL
+        self._role_by_file = {path: role_by_name(path) or Role.TRAIN for path in paths}
         self._demanded = [name for name in (id, label) if name]
 
     def chunks(self, expected: Sequence[ColumnSpec]) -> Iterator[Graph]:
@@ -67,24 +68,26 @@ class ExampleFiles:
                 spec.name: spec for spec in expected if spec.kind.holds_strings and spec.name in records.names
             }
             with blame(path):
-                yield self._documents(own_features(records), specs, done)
+                documents = self._documents(own_features(records), specs, done)
+            yield self._with_split(documents, [path] * records.count)
             done += records.count
 
     def graph(self, directed: bool) -> Graph:
         """A node for each record, and one without a label for each neighbour that has no record."""
         files: list[str] = []  # of each record
-        seeds, neighbors = [], _Neighbors()
+        collected, neighbors = arrays.Collector(), _Neighbors()
         for path, records in self._batches():
             with blame(path):
-                seeds.append(own_features(records).serialize())
+                collected.add(own_features(records).serialize())
                 self._add_copies(records, len(files), neighbors)
             files += [path] * records.count
         if not files:
             raise InputError(f"{self.shown} holds no records. Check the path.")
 
+        while neighbors.examples:
+            collected.add(neighbors.examples.pop(0))
         with blame(self.shown):
-            examples = Examples.parse(arrays.concatenate(seeds + neighbors.examples))
-            del seeds[:], neighbors.examples[:]
+            examples = Examples.parse(collected.finish())
             kept, node_of_copy = self._identify(examples, files)
             graph = self._documents(examples.take(kept), {}, 0)
         for name in set(self._demanded) - set(examples.names):
@@ -193,7 +196,7 @@ class ExampleFiles:
         )
 
     def _with_split(self, graph: Graph, files: list[str]) -> Graph:
-        by_file = {path: role_by_name(path) or Role.TRAIN for path in self.paths}
+        by_file = self._role_by_file
         held_out = [storage.name_of(path) for path, role in by_file.items() if role is not Role.TRAIN]
         if not 0 < len(held_out) < len(by_file):
             return graph

@@ -44,8 +44,10 @@ def to_column(spec: ColumnSpec, feature: Feature) -> Column:
             f"feature {spec.name!r} has {spec.width} numbers in some records but not in others. "
             "Give it one length throughout"
         )
-    values = np.full((len(present), spec.width), np.nan, np.float32)
-    values[present] = np.reshape(feature.values, (-1, spec.width))
+    values = np.asarray(feature.values, np.float32).reshape(-1, spec.width)
+    if not present.all():
+        given, values = values, np.full((len(present), spec.width), np.nan, np.float32)
+        values[present] = given
     if np.isinf(values).any():
         raise RecordError(f"feature {spec.name!r} holds an infinite number. Replace it, or leave it out")
     if spec.kind is Kind.MATRIX:

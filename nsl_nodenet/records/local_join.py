@@ -81,7 +81,9 @@ def _out_edges(inputs: JoinInputs, ids: Bytes, seed_count: int) -> Neighbors:
         sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
         weights = np.concatenate([weights, weights])
     counts = np.bincount(sources, minlength=seed_count)[:seed_count]
-    order = np.argsort(sources)[: counts.sum()]  # seeds have the lowest numbers
+    # Sorting the positions along with the sources is several times quicker than argsort.
+    order = np.sort(sources.astype(np.int64) << 32 | np.arange(len(sources))) & 0xFFFFFFFF
+    order = order[: counts.sum()]  # seeds have the lowest numbers
     return Neighbors(arrays.offsets_of(counts), targets[order], weights[order])
 
 

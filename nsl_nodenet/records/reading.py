@@ -3,10 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from scipy import sparse
+
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import ColumnSpec, Graph, Role
+from nsl_nodenet.graph import ColumnSpec, EdgeCounts, Graph, Role
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
@@ -60,7 +63,7 @@ def read_record_chunks(
     label: str | None = None,
     expected: Sequence[ColumnSpec] = (),
 ) -> Iterator[Graph]:
-    """The documents without their edges, each once, in bounded memory.
+    """The documents without their edges, each once, in bounded memory, with any split they bring.
 
     Args:
         expected: A model's columns, which settle the kinds that Examples leave open.
@@ -70,7 +73,8 @@ def read_record_chunks(
         yield from source.chunks(expected)
     elif shards is None and source.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
         graph = source.graph()
-        yield source.documents(graph.ids, graph.columns, graph.labels.membership)
+        edgeless = sparse.csr_array(graph.adjacency.shape, dtype=graph.adjacency.dtype)
+        yield replace(graph, adjacency=edgeless, edge_counts=EdgeCounts())
     else:
         yield from source.chunks(shards)
 

@@ -57,6 +57,7 @@ def test_the_output_of_the_cora_example(with_ids, cora_like, parse, write_exampl
     assert edges(graph) == EDGES
     assert graph.labels.codes.tolist() == [0, 1, 2, 0, 1, 2]
     assert graph.roles_are_default and graph.roles.tolist() == [Role.TRAIN] * 4 + [Role.TEST] * 2
+    assert [role for chunk in read_record_chunks(cora_like) for role in chunk.roles] == graph.roles.tolist()
 
 
 def test_the_label_of_a_neighbour_is_never_read(cora_like):

@@ -79,18 +79,21 @@ def test_the_test_shards_alone_give_the_test_nodes(graph, split, packed, assert_
         np.testing.assert_array_equal(back.labels.codes, expected.labels.codes)
 
 
-def test_chunks_keep_the_order_of_the_source(graph, packed):
+def test_chunks_keep_the_order_and_split_of_the_source(graph, split, packed):
     chunks = list(read_record_chunks(packed))
     assert [name for chunk in chunks for name in chunk.ids] == graph.ids.tolist()
-    assert not any(chunk.edge_count for chunk in chunks)
+    assert [role for chunk in chunks for role in chunk.roles] == split.roles.tolist()
+    assert all(chunk.roles_are_default and not chunk.edge_count for chunk in chunks)
 
 
-def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, packed, monkeypatch):
+def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, split, packed, monkeypatch):
     monkeypatch.setattr("nsl_nodenet.records.reading._LARGEST_REORDERED_BYTES", 0)
     chunks = list(read_record_chunks(packed))
-    found = [pair for chunk in chunks for pair in zip(chunk.ids, chunk.labels.codes, strict=True)]
+    found = [
+        pair for chunk in chunks for pair in zip(chunk.ids, chunk.labels.codes, chunk.roles, strict=True)
+    ]
     assert len(chunks) > 3
-    assert sorted(found) == sorted(zip(graph.ids, graph.labels.codes, strict=True))
+    assert sorted(found) == sorted(zip(graph.ids, graph.labels.codes, split.roles, strict=True))
 
 
 def test_a_folder_in_format_1_still_opens():
