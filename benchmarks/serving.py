@@ -23,7 +23,10 @@ from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.inputs import padded
 from nsl_nodenet.tf_import import keras, tf
 
-ROUNDS = 40
+Arrays = dict[str, np.ndarray]
+Scorer = Callable[[Arrays], np.ndarray]
+
+ROUNDS = 30
 BATCH = 1024
 PLAIN = "plain Keras export"
 
@@ -48,21 +51,43 @@ def export_plain(network: MLP, width: int, folder: Path) -> str:
     return str(folder)
 
 
-def caller(function: Any, arrays: dict[str, np.ndarray], decode: bool) -> Callable[[], np.ndarray]:
-    """One request: from ready tensors, or from the text of a JSON body in the columnar form."""
-    tensors = {name: tf.constant(values) for name, values in arrays.items()}
+def in_session(folder: str, signature: str) -> Scorer:
+    """The graph run by a session, as in TF Serving."""
+    from tensorflow.core.protobuf.config_pb2 import CallableOptions
+
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        definition = tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def[signature]
+    names = list(definition.inputs)
+    options = CallableOptions(
+        feed=[definition.inputs[name].name for name in names],
+        fetch=[definition.outputs[name].name for name in sorted(definition.outputs)],
+    )
+    # The public Session.run spends longer in Python than the graph takes. This goes straight to C++.
+    run = session._make_callable_from_options(options)
+    return lambda arrays: run(*(arrays[name] for name in names))[-1]
+
+
+def in_eager_python(folder: str, signature: str) -> Scorer:
+    """`tf.saved_model.load`, whose handling of arguments takes longer than scoring one paper does."""
+    model = tf.saved_model.load(folder)
+
+    def score(arrays: Arrays) -> np.ndarray:
+        outputs = model.signatures[signature](**{name: tf.constant(a) for name, a in arrays.items()})
+        return outputs[max(outputs)].numpy()  # the probabilities come last by name
+
+    return score
+
+
+def request(score: Scorer, arrays: Arrays, decode: bool) -> Callable[[], np.ndarray]:
+    """From ready arrays, or from the text of a JSON body in the columnar form."""
+    if not decode:
+        return lambda: score(arrays)
     # Whole numbers are written without ".0", the shortest and quickest spelling for both sides.
     body = json.dumps({"inputs": {name: values.astype(int).tolist() for name, values in arrays.items()}})
-    output = "probabilities" if "probabilities" in function.structured_outputs else "output_0"
-
-    def call() -> np.ndarray:
-        if not decode:
-            return function(**tensors)[output].numpy()
-        inputs = json.loads(body)["inputs"]
-        decoded = {name: tf.constant(np.array(inputs[name], arrays[name].dtype)) for name in arrays}
-        return function(**decoded)[output].numpy()
-
-    return call
+    return lambda: score(
+        {name: np.array(values, arrays[name].dtype) for name, values in json.loads(body)["inputs"].items()}
+    )
 
 
 def median_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
@@ -86,31 +111,38 @@ def speed(work: Path) -> None:
         "`sparse`": unscaled,
         "`sparse`, TF-IDF inside": export_untrained(graph, "tfidf", work / "tfidf")[0],
     }
-    models = {name: tf.saved_model.load(folder) for name, folder in folders.items()}
-
-    timings = []
-    for size, decode, repeats in ((BATCH, False, 5), (BATCH, True, 1), (1, False, 50), (1, True, 50)):
-        compact = dict(zip(("features_ids", "features_values"), padded(words[:size]), strict=True))
-        requests = {PLAIN: ("serving_default", {"features": words[:size].toarray()})}
-        calls = {}
-        for name, model in models.items():
-            signature, arrays = requests.get(name, ("sparse", compact))
-            calls[name] = caller(model.signatures[signature], arrays, decode)
-        np.testing.assert_allclose(calls["`sparse`"](), calls[PLAIN](), atol=1e-5)
-        timings.append(median_seconds(calls, repeats))
-
     sparse.save_npz(work / "words.npz", words)
     sparse.save_npz(work / "links.npz", graph.adjacency)
     arguments = [work / "words.npz", work / "links.npz", len(graph.labels.classes)]
     peer = float(measure([peer_python("pyg"), PEERS / "pyg_serving.py", *arguments]).stdout)
+
+    for title, loader in (("In a session", in_session), ("In eager Python", in_eager_python)):
+        scorers = {
+            name: loader(folder, "serving_default" if name == PLAIN else "sparse")
+            for name, folder in folders.items()
+        }
+        header = [title, "papers/s, batch 1,024", "with JSON", "µs, batch 1", "with JSON"]
+        print_table([*header, f"against PyG's {peer * 1e6:,.0f} µs"], race(scorers, words, peer))
+
+
+def race(scorers: dict[str, Scorer], words: sparse.csr_array, peer: float) -> list[list[str]]:
+    """A row for each scorer. Ratios above 1 are faster than the plain export, or than the peer."""
+    timings = []
+    for size, decode, repeats in ((BATCH, False, 5), (BATCH, True, 1), (1, False, 50), (1, True, 50)):
+        dense = {"features": words[:size].toarray()}
+        compact = dict(zip(("features_ids", "features_values"), padded(words[:size]), strict=True))
+        calls = {
+            name: request(scorers[name], dense if name == PLAIN else compact, decode) for name in scorers
+        }
+        np.testing.assert_allclose(calls["`sparse`"](), calls[PLAIN](), atol=1e-5)
+        timings.append(median_seconds(calls, repeats))
 
     def row(name: str) -> list[str]:
         rates = [f"{BATCH / each[name]:,.0f} ({each[PLAIN] / each[name]:.1f}×)" for each in timings[:2]]
         delays = [f"{each[name] * 1e6:,.0f} ({each[PLAIN] / each[name]:.2f}×)" for each in timings[2:]]
         return [name, *rates, *delays, f"{peer / timings[2][name]:.1f}×"]
 
-    header = ["", "papers/s, batch 1,024", "with JSON", "µs, batch 1", "with JSON"]
-    print_table([*header, f"against PyG's {peer * 1e6:,.0f} µs"], [row(name) for name in models])
+    return list(map(row, scorers))
 
 
 def memory(work: Path) -> None:

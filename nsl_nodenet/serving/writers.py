@@ -33,7 +33,7 @@ def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[C
         yield partial(_write, _write_csv, sys.stdout.buffer)
         return
     if "://" in os.fspath(destination):
-        raise InputError(f"Cannot write {destination}: predictions go to a local file. Copy it afterwards.")
+        raise InputError(f"Cannot write {destination}: results go to a local file. Copy it afterwards.")
     for path in source if isinstance(source, list | tuple) else [source]:
         if isinstance(path, str | os.PathLike) and Path(path).resolve() == Path(destination).resolve():
             raise InputError(f"{destination} is the input, and would be lost. Give another --out.")
@@ -97,7 +97,7 @@ def _flatten(table: pa.Table) -> pa.Table:
         if pa.types.is_fixed_size_list(column.type):
             matrix = column.flatten().to_numpy().reshape(-1, column.type.list_size)
             columns |= {f"{name}_{index}": values for index, values in enumerate(matrix.T)}
-        elif pa.types.is_floating(column.type):
+        elif pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             columns[name] = column
         else:
             columns[name] = _defuse(_joined(column) if pa.types.is_list(column.type) else column)
