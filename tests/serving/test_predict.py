@@ -175,3 +175,8 @@ def test_evaluate_scores_only_the_held_out_nodes_of_packed_records(matrix, tmp_p
     expected = matrix.model.evaluate(matrix.graph.take(split.rows(Role.TEST, Role.NEW)))
     assert (scores.count, scores.per_class) == (12, expected.per_class)
     assert matrix.model.evaluate(replace(matrix.graph, roles=split.roles)).count == 40
+
+
+def test_evaluate_scores_only_the_test_rows_of_a_table_with_a_split_column(frame):
+    scores = voting().evaluate(frame.assign(split=["test", "train", "train", "train", "validation"]))
+    assert (scores.count, scores.accuracy) == (1, 1)
