@@ -16,7 +16,7 @@ from nsl_nodenet.readers.tables.table import Table, check_header, column_names, 
 def _workbook(file: InputFile) -> Iterator[CalamineWorkbook]:
     check_zip_size(file)
     with reading(file.name, CalamineError), file.path.open("rb") as stream:
-        yield CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        yield CalamineWorkbook.from_filelike(stream)
 
 
 def sheet_names(file: InputFile) -> list[str]:
@@ -26,7 +26,7 @@ def sheet_names(file: InputFile) -> list[str]:
 
 def sheet_tables(file: InputFile, sheet: str, expected: Expected) -> Iterator[Table]:
     with _workbook(file) as workbook:
-        rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     where = f"{file.name}, sheet {sheet!r}"
     margin = min((next(n for n, cell in enumerate([*row, 0]) if cell != "") for row in rows), default=0)
     head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_SEARCH_ROWS]]

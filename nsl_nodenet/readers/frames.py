@@ -68,6 +68,7 @@ def _frame_table(frame: Any, name: str) -> Table:
 def _series_cells(series: Any) -> Cells:
     if hasattr(series, "sparse"):
         series = series.sparse.to_dense()
-    if series.dtype == object or series.dtype.name.startswith(("period", "interval")):
+    values_type = series.cat.categories.dtype if hasattr(series, "cat") else series.dtype
+    if series.dtype == object or values_type.name.startswith(("period", "interval")):
         return cells_of(series.astype(object).to_numpy(na_value=None))
     return plain_cells(cells_of(series.astype(np.float32) if series.dtype == np.float16 else series))

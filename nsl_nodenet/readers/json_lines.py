@@ -28,6 +28,7 @@ def json_tables(file: InputFile, encoding: str | None) -> Iterator[Table]:
                 records = _decoded(block + stream.read(), file.name, 1)
                 yield replace(_table(records, np.arange(len(records)) + 1, file.name), notes=notes)
                 return
+            _check_not_a_document(block, file.name)
             number = 1
             seen: dict[str, None] = {}
             while block:
@@ -41,6 +42,23 @@ def json_tables(file: InputFile, encoding: str | None) -> Iterator[Table]:
                 yield replace(table, columns=columns, notes=notes)
                 number += block.count("\n")
                 block = stream.read(_BLOCK_CHARACTERS)
+
+
+def _check_not_a_document(block: str, name: str) -> None:
+    """A whole table or graph in one object would pass for a single row."""
+    try:
+        only = json.loads(block)
+    except ValueError:
+        return
+    values = list(only.values()) if isinstance(only, dict) else []
+    by_column = len(values) > 1 and all(
+        isinstance(one, dict) and one.keys() == values[0].keys() for one in values
+    )
+    if by_column or (values and any(isinstance(only.get(key), list) for key in ("nodes", "data", "rows"))):
+        raise InputError(
+            f"{name} is one JSON object with the rows inside it. Give one object per line or an array of "
+            'them, as pandas writes with orient="records", or give a graph as GraphML.'
+        )
 
 
 def _arrow_block(block: str, name: str, first_number: int) -> Table | None:

@@ -1,6 +1,5 @@
 """What a user can say about how a source is to be read."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -51,6 +50,6 @@ class ReadOptions:
         if self.label_separator == "":
             raise InputError("--label-separator is empty. Give a character such as ';', or none.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252 or cp932.") from None

@@ -41,6 +41,8 @@ NOISE = np.random.default_rng(0).bytes(5000)
         ("a.csv", bytes(5000), "a.csv is binary"),
         ("a.csv.gz", gzip.compress(GOOD.encode())[:-12], "Cannot read .*a.csv.gz"),
         ("a.jsonl", '{"id": "a"}\n{"id": \n', "a.jsonl, line 2: not valid JSON"),
+        ("a.json", '{"id": {"0": "a"}, "x": {"0": 1}}', "one JSON object with the rows inside"),
+        ("a.json", '{"nodes": [{"id": 0}], "links": []}', "one JSON object with the rows inside"),
         ("a.json", "[1, 2]", "expected an object"),
         ("a.content", "a\t0\t1\tp\nb\t0\tq\n", "a.content, line 2: 1 features, where the first row has 2"),
         ("a.content", "a\t0\t1\tp\nb\t0\tx\tq\n", "a.content, line 2: .*must be numbers"),
