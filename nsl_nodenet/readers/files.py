@@ -70,7 +70,7 @@ def as_paths(source: Any) -> list[str] | None:
 @contextmanager
 def reading(name: str, *damage: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a bad file into a message that names the file."""
-    caught = (OSError, EOFError, *damage)
+    caught: tuple[type[Exception], ...] = (OSError, EOFError, *damage)
     try:
         yield
     except InputError:

@@ -49,6 +49,10 @@ class TableFile:
         chunks = list(self.chunks(options, expected, whole=True))
         return concatenate(chunks) if chunks else None
 
+    def cell_count(self, options: ReadOptions) -> int:
+        """Tells a sheet of data from a cover sheet."""
+        return sum(len(chunk) * len(chunk.columns) for chunk in self.chunks(options, Expected()))
+
     def holds_edges(self, options: ReadOptions) -> bool:
         name = self.sheet or self.file.stem
         if self.file.format == "cites" or self.file.name.lower().endswith((".edges", ".edgelist")):
@@ -93,7 +97,7 @@ def sort_tables(
                 for t in own
                 if (t.sheet == options.sheet if options.sheet else _NODE_NAMES.search(t.sheet or ""))
             ]
-            own = (named or own)[:1]
+            own = named[:1] or [max(own, key=lambda sheet: sheet.cell_count(options))]
             notes.append(f"Nodes are in sheet {own[0].sheet!r} of {file.name} (--sheet chooses another).")
         nodes += own
     if len(files) > 1:

@@ -54,6 +54,11 @@ def test_an_ambiguous_cell_asks_unless_a_flag_or_another_column_tells(contents):
         assert contents(read_graph({"x": cells}, **given))["columns"]["x"][1] == expected
 
 
+def test_a_point_groups_thousands_only_beside_decimal_commas():
+    assert read_graph({"x": ["1.500", "35"]}).columns[0].values.tolist() == [1.5, 35]
+    assert read_graph({"x": ["1.500", "35"], "z": ["0,5", "2"]}).columns[0].values.tolist() == [1500, 35]
+
+
 def test_a_point_may_group_thousands_in_a_semicolon_file(write):
     path = write("a.csv", "id;x\na;1.200\nb;35\n")
     with pytest.raises(InputError, match="--decimal"):

@@ -156,7 +156,7 @@ def test_a_folder_a_glob_and_an_archive_of_parts(write, tmp_path, contents):
 
 def test_a_workbook_holds_both_tables_and_real_dates(write, contents):
     nodes = [NODES[0], *([*row[:3], date.fromisoformat(row[3]), *row[4:]] for row in NODES[1:])]
-    path = write("a.xlsx", workbook(About=[["Hello"]], Links=EDGES, Papers=nodes))
+    path = write("a.xlsx", workbook(About=[["Hello"], ["World"]], Links=EDGES, Data=nodes))
     assert contents(read_graph(path, directed=True)) == EXPECTED
 
 

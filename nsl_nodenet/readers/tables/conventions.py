@@ -10,6 +10,5 @@ class Conventions:
     """
 
     def __init__(self, options: ReadOptions) -> None:
-        self.given_decimal = options.decimal
         self.decimal = options.decimal
         self.date_order = options.date_order

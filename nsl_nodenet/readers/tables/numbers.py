@@ -77,21 +77,28 @@ def _decimal_mark(table: Table, name: str, tidy: Cells, conventions: Conventions
     if not len(unclear):
         return "."
     cell = tidy[unclear[0]].as_py()
-    if "." in cell and table.delimiter != ";":
-        return conventions.given_decimal or "."
     if not conventions.decimal:
         others = (sample(cells) for cells in table.columns.values() if is_string(cells.type))
         marks = (_evident_mark(_tidied(cells)) for cells in others if number_share(cells) == 1)
-        conventions.decimal = next(filter(None, marks), None)
+        conventions.decimal = next(
+            filter(None, marks), "." if "." in cell and table.delimiter != ";" else None
+        )
     if not conventions.decimal:
         problem = f"{cell!r} may hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,"
         raise table.error(unclear[0], name, problem)
     return conventions.decimal
 
 
+def _may_group_thousands(strings: Cells) -> bool:
+    """Whether the column could be whole numbers such as 35 and 1.200, going by its first cells."""
+    if not any((raw_bytes(chunk) == ord(".")).any() for chunk in strings.chunks):
+        return False
+    return bool(matches(strings.slice(0, 200).drop_null(), rf"[-+]?\d*|{_EITHER_WAY}").all())
+
+
 def _parsed(table: Table, name: str, conventions: Conventions, remedy: str) -> np.ndarray:
     strings = table.columns[name] if is_string(table.columns[name].type) else as_strings(table.columns[name])
-    if table.delimiter != ";" and conventions.given_decimal != ",":
+    if not _may_group_thousands(strings):
         try:
             return strings.cast(pa.float64()).to_numpy()
         except pa.ArrowInvalid:
