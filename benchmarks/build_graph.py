@@ -4,6 +4,7 @@ Usage: python -m benchmarks.build_graph [nsl] [embeddings] [texts] [--rows N]
 """
 
 import argparse
+import logging
 import statistics
 import tempfile
 import time
@@ -18,6 +19,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from benchmarks.harness import PEERS, hardware, measure, ours, peer_python, print_table
+from nsl_nodenet.progress import log
 from nsl_nodenet.records.examples import Feature, serialize
 from nsl_nodenet.records.tfrecord import frame
 from nsl_nodenet.similarity.nsl_form import build_nsl_graph
@@ -112,11 +114,12 @@ def large(folder: Path, kind: str, count: int) -> list[str]:
 
 
 def main() -> None:
-    sizes = {"embeddings": 800_000, "texts": 200_000}
+    sizes = {"embeddings": 800_000, "texts": 100_000}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["nsl", *sizes])
     parser.add_argument("--rows", type=int, help=f"of the large inputs (default: {sizes})")
     args = parser.parse_args()
+    log.setLevel(logging.WARNING)
     print(hardware(), end="\n\n")
     with tempfile.TemporaryDirectory() as folder:
         if "nsl" in args.parts:

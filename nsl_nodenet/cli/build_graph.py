@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--seed", "--random_seed", type=int, default=0, metavar="N", help="(default: 0)")
     nsl = parser.add_argument_group(f"NSL's form: no --out, and a threshold of {NSL_THRESHOLD} by default")
-    nsl.add_argument("--id_feature_name", dest="id", metavar="NAME", help="(default: id)")
+    nsl.add_argument("--id_feature_name", metavar="NAME", help="(default: id)")
     nsl.add_argument("--embedding_feature_name", metavar="NAME", help="(default: embedding)")
     nsl.add_argument("--lsh_splits", type=int, metavar="N", help="0 means --exact; others have no effect")
     nsl.add_argument("--lsh_rounds", type=int, metavar="N", help="has no effect: the search tunes itself")
@@ -77,24 +77,25 @@ def _run_nsl_form(args: argparse.Namespace, options: LinkOptions) -> int:
             "Say where the edges go, as in --out edges.tsv. Only NSL's form, with TFRecord files first "
             "and the TSV file last, needs no --out."
         )
-    return build_nsl_graph(
-        files,
-        out,
-        options,
-        id_feature_name=args.id or "id",
-        embedding_feature_name=args.embedding_feature_name or "embedding",
-    )
+    return build_nsl_graph(files, out, options, **_feature_names(args))
+
+
+def _feature_names(args: argparse.Namespace) -> dict[str, str]:
+    """Those of NSL's two flags that were given."""
+    names = ("id_feature_name", "embedding_feature_name")
+    return {name: getattr(args, name) for name in names if getattr(args, name)}
 
 
 def _run_our_form(args: argparse.Namespace, options: LinkOptions) -> int:
     from nsl_nodenet.features.scalings import check_scaling
     from nsl_nodenet.similarity.build import link_documents
+    from nsl_nodenet.similarity.embedding_records import read_embeddings
 
     check_scaling(args.scaling)
     with _edge_writer(args.out, [*args.source, *(args.edges or ())]) as write:
-        graph = read_source(args)
-        names = args.columns or args.embedding_feature_name
-        pairs = link_documents(graph, options, names and names.split(","), args.scaling)
+        names = _feature_names(args)
+        graph = read_embeddings(args.source, **names) if names else read_source(args)
+        pairs = link_documents(graph, options, args.columns and args.columns.split(","), args.scaling)
         write(graph.ids, pairs)
     return len(pairs.weights)
 

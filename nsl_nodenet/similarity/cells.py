@@ -33,7 +33,7 @@ class CellIndex:
             max_points_per_centroid=64,
         )
         clustering.train(unit)
-        self.centres = clustering.centroids
+        self.centres = np.asarray(clustering.centroids)
         self.cell_of = self._nearest_cells(unit, 1).ravel()
         self.members = _positions_by_cell(self.cell_of, cell_count)
         self.effort_limit = cell_count // 2

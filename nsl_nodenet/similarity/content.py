@@ -13,6 +13,8 @@ from nsl_nodenet.progress import log
 
 # A column of whole numbers with more values than this is not taken for a class.
 _MOST_CLASSES = 100
+_MOST_ODD_COLUMNS = 3
+_SAMPLED_ROWS = 500
 
 
 def content_columns(columns: Sequence[Column]) -> list[Column]:
@@ -35,7 +37,7 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
 
     chosen = content_columns(graph.columns)
     # Edges made from the class would hand held-out labels to training, and flatter every score.
-    if not graph.labels.known.any() and (suspects := [one.name for one in chosen if _may_be_class(one)]):
+    if not graph.labels.known.any() and (suspects := [name for one in chosen for name in _class_like(one)]):
         raise InputError(
             f"{graph.name}: the class may be among {_listed(suspects)}, and edges must not be made from it. "
             "Name it with --label, or name what to compare with --columns."
@@ -73,11 +75,25 @@ def _without_gaps(matrix: Any) -> Any:
     return np.nan_to_num(matrix)
 
 
-def _may_be_class(column: Column) -> bool:
-    if column.kind is Kind.NUMBER:
-        distinct = np.unique(column.values[~np.isnan(column.values)])
-        return bool(len(distinct) <= min(_MOST_CLASSES, len(column.values) / 2) and not (distinct % 1).any())
-    return column.kind in (Kind.CATEGORY, Kind.BOOLEAN, Kind.TOKENS)
+def _class_like(column: Column) -> list[str]:
+    """The names of the table's columns, among those that make up this one, that could hold a class."""
+    if column.kind in (Kind.CATEGORY, Kind.BOOLEAN, Kind.TOKENS):
+        return [column.name]
+    if column.kind is not Kind.NUMBER and not column.parts:
+        return []
+    sample = column.values[:: 1 + column.values.shape[0] // _SAMPLED_ROWS]
+    sample = np.nan_to_num(sample.toarray() if sparse.issparse(sample) else sample).reshape(
+        sample.shape[0], -1
+    )
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    coded = ~(sample % 1).any(axis=0) & (distinct > 1) & (distinct <= min(_MOST_CLASSES, len(sample) / 2))
+    if not column.parts:
+        return [column.name] if coded[0] else []
+    # A wide table's numbers were gathered into one matrix. A class is the odd one out among them.
+    for odd in (coded, coded & (distinct > 2)):
+        if odd.sum() <= _MOST_ODD_COLUMNS:
+            return [column.parts[index] for index in np.flatnonzero(odd)]
+    return []
 
 
 def _listed(names: Any) -> str:

@@ -3,7 +3,9 @@
 import numpy as np
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Column, Graph, Kind
 from nsl_nodenet.progress import log
+from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.examples import Examples, ListType
 from nsl_nodenet.records.inference import first_strings
@@ -11,8 +13,11 @@ from nsl_nodenet.records.tfrecord import read_batches
 from nsl_nodenet.records.wire import RecordError, blame
 
 
-def read_embeddings(files: storage.Paths, id_name: str, embedding_name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Ids, and float32 [ids, width]. As in NSL, an id's last complete record is the one that counts."""
+def read_embeddings(
+    files: storage.Paths, id_feature_name: str = "id", embedding_feature_name: str = "embedding"
+) -> Graph:
+    """A graph without edges. As in NSL, an id's last complete record is the one that counts."""
+    id_name, embedding_name = id_feature_name, embedding_feature_name
     paths = storage.expand(files)
     ids: list[str] = []
     blocks: list[np.ndarray] = []
@@ -42,7 +47,8 @@ def read_embeddings(files: storage.Paths, id_name: str, embedding_name: str) -> 
     if len(last_row) < len(ids):
         log.warning(f"{len(ids) - len(last_row):,} records repeat an id. The last of each was used.")
         matrix = matrix[list(last_row.values())]
-    return np.array(list(last_row), object), matrix
+    columns = (Column(embedding_name, Kind.MATRIX, matrix),)
+    return edgeless(np.array(list(last_row), object), columns, name=paths[0])
 
 
 def _embeddings(

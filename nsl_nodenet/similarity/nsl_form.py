@@ -20,16 +20,18 @@ def build_nsl_graph(
     embedding_files: storage.Paths,
     out: storage.PathLike,
     options: LinkOptions = _NSL_DEFAULTS,
-    *,
-    id_feature_name: str = "id",
-    embedding_feature_name: str = "embedding",
+    **feature_names: str,
 ) -> int:
-    """Writes NSL's TSV and returns the number of edges. A negative threshold gives negative weights."""
+    """Writes NSL's TSV and returns the number of edges. A negative threshold gives negative weights.
+
+    Args:
+        feature_names: `id_feature_name` and `embedding_feature_name`, if not "id" and "embedding".
+    """
     if Path(out).is_file() and starts_with_record(os.fspath(out)):
         raise InputError(f"{out} holds records, which would be lost. Put the TSV file's name last.")
     with atomic_file(out) as staged:
-        ids, matrix = read_embeddings(embedding_files, id_feature_name, embedding_feature_name)
-        pairs = similar_pairs(matrix, options)
-        report_unlinked(len(ids), pairs)
-        write_tsv(staged, ids, pairs)
+        graph = read_embeddings(embedding_files, **feature_names)
+        pairs = similar_pairs(graph.columns[0].values, options)
+        report_unlinked(graph.node_count, pairs)
+        write_tsv(staged, graph.ids, pairs)
     return len(pairs.weights)
