@@ -44,6 +44,14 @@ class Scores:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def class_table(self) -> str:
+        width = max(len("class"), *(len(row.name) for row in self.per_class))
+        rows = (
+            f"{row.name:<{width}}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {row.support:8,}"
+            for row in self.per_class
+        )
+        return "\n".join([f"{'class':<{width}}  precision  recall     F1     nodes", *rows])
+
     def __str__(self) -> str:
         low, high = self.interval
         auc = "" if self.roc_auc is None else f", ROC AUC {self.roc_auc:.3f}"

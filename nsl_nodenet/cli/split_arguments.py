@@ -1,8 +1,10 @@
 """The flags that choose a split, shared by train, compare and pack."""
 
 import argparse
+from dataclasses import asdict
+from typing import Any
 
-from nsl_nodenet.graph.split_options import SPLIT_METHODS, SplitOptions
+from nsl_nodenet.split_options import SPLIT_METHODS, SplitOptions
 
 
 def add_split_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,3 +36,9 @@ def add_split_arguments(parser: argparse.ArgumentParser) -> None:
 
 def split_options(args: argparse.Namespace) -> SplitOptions:
     return SplitOptions(args.split, args.test_size, args.validation_size, args.labelled, args.seed)
+
+
+def split_keywords(args: argparse.Namespace) -> dict[str, Any]:
+    """The same, checked, as keywords for `NodeNet` and `compare`."""
+    keywords = asdict(split_options(args))
+    return {"split": keywords.pop("method")} | keywords

@@ -4,8 +4,8 @@ from nsl_nodenet.graph.columns import Column, ColumnSpec, Kind, Schema, matrix_c
 from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency
 from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.graph.labels import Labels
-from nsl_nodenet.graph.split_options import Role, SplitOptions
 from nsl_nodenet.graph.splits import Split, make_split
+from nsl_nodenet.split_options import Role, SplitOptions
 
 __all__ = [
     "Column",

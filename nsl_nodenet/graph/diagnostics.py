@@ -7,7 +7,7 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph.columns import Column, Kind
 from nsl_nodenet.graph.diagnosis import ColumnSummary, Diagnosis
 from nsl_nodenet.graph.graph import Graph
-from nsl_nodenet.graph.split_options import Role
+from nsl_nodenet.split_options import Role
 
 # Readers start notes with these, so that a later refusal can quote what they saw.
 LABEL_NOTE = "No label column was chosen."

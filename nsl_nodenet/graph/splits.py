@@ -7,7 +7,7 @@ import numpy as np
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph.graph import Graph
-from nsl_nodenet.graph.split_options import Role, SplitOptions
+from nsl_nodenet.split_options import Role, SplitOptions
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,12 @@
-"""The network that is exported: Dense, batch normalisation, ReLU and dropout."""
+"""The network that is exported."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from nsl_nodenet.models.sparse import SparseDense
 from nsl_nodenet.tf_import import keras, tf
 
 
@@ -27,7 +29,10 @@ class Network(keras.Model):
 
 
 class MLP(Network):
-    """Hidden layers of Dense, batch normalisation, ReLU and dropout, then a Dense layer of logits."""
+    """Hidden layers of Dense, batch normalisation, ReLU and dropout, then a Dense layer of logits.
+
+    The latent layer is the last hidden one, before its dropout.
+    """
 
     def __init__(
         self,
@@ -40,28 +45,25 @@ class MLP(Network):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        self.dropout = dropout
-        widths = [input_width, *hidden, class_count]
-        self.dense = []
-        for depth, width in enumerate(widths[1:]):
-            layer = keras.layers.Dense(
-                width, kernel_initializer=keras.initializers.GlorotUniform(seed + depth)
-            )
-            layer.build((None, widths[depth]))
-            self.dense.append(layer)
-        self.norms = [keras.layers.BatchNormalization(momentum=0.9) for _ in hidden] if batch_norm else []
+        seeds = iter(np.random.default_rng(seed).integers(2**30, size=2 * len(hidden) + 1).tolist())
+        widths = pairwise([input_width, *hidden, class_count])
+        self.dense = [SparseDense(before, after, next(seeds)) for before, after in widths]
+        self.dropouts = [keras.layers.Dropout(dropout, seed=next(seeds)) for _ in hidden]
+        # Runs are short, so the moving statistics must follow the weights closely.
+        self.norms = [keras.layers.BatchNormalization(momentum=0.6) for _ in hidden] if batch_norm else []
         for norm, width in zip(self.norms, hidden, strict=False):
             norm.build((None, width))
         self.built = True
 
     def latent_and_logits(self, features: Any, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
-        latent = features
-        for depth, dense in enumerate(self.dense[:-1]):
-            latent = dense(latent)
+        latent = hidden = features
+        for depth, dropout in enumerate(self.dropouts):
+            hidden = self.dense[depth].call(hidden)
             if self.norms:
-                latent = self.norms[depth](latent, training=training)
-            latent = tf.nn.relu(latent)
-        return latent, self.dense[-1](latent)
+                hidden = self.norms[depth].call(hidden, training=training)
+            latent = tf.nn.relu(hidden)
+            hidden = dropout.call(latent, training=training)
+        return latent, self.dense[-1].call(hidden)
 
     def folded_layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         layers = [(dense.kernel.numpy(), dense.bias.numpy()) for dense in self.dense]
@@ -70,3 +72,12 @@ class MLP(Network):
             scale = norm.gamma.numpy() / np.sqrt(norm.moving_variance.numpy() + norm.epsilon)
             layers[depth] = (kernel * scale, (bias - norm.moving_mean.numpy()) * scale + norm.beta.numpy())
         return layers
+
+    @classmethod
+    def from_folded(cls, layers: list[tuple[np.ndarray, np.ndarray]], dropout: float, seed: int) -> "MLP":
+        """The network that `folded_layers` describes, ready to train further."""
+        *hidden, class_count = (len(bias) for _, bias in layers)
+        network = cls(len(layers[0][0]), class_count, hidden, batch_norm=False, dropout=dropout, seed=seed)
+        for dense, weights in zip(network.dense, layers, strict=True):
+            dense.set_weights(list(weights))
+        return network

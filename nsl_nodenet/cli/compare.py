@@ -1,0 +1,34 @@
+"""`nsl-nodenet compare`: find out whether the graph helps."""
+
+import argparse
+import json
+
+from nsl_nodenet.api.methods import METHODS
+from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source
+from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    add_split_arguments(parser)
+    parser.add_argument(
+        "--seeds", type=int, default=3, metavar="N", help="splits to try (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--methods", default=",".join(METHODS), metavar="A,B", help=f"of {', '.join(METHODS)}"
+    )
+    parser.add_argument("--json", action="store_true", help="print the results as one JSON object")
+
+
+def run(args: argparse.Namespace) -> None:
+    from nsl_nodenet.graph.diagnostics import check_trainable
+
+    keywords = split_keywords(args)
+    graph = read_source(args)
+    check_trainable(graph)
+
+    from nsl_nodenet.api.comparison import compare
+
+    methods = [method.strip() for method in args.methods.split(",")]
+    comparison = compare(graph, methods=methods, seeds=args.seeds, **keywords)
+    print(json.dumps(comparison.to_json()) if args.json else comparison)

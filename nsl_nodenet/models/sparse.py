@@ -1,0 +1,60 @@
+"""Sparse-by-dense products on TensorFlow's CSR kernels, several times as fast as those of `tf.sparse`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.tf_import import keras, tf
+
+
+def to_tensor(matrix: Any) -> Any:
+    """A SciPy matrix as a tf.SparseTensor in row order; an array as a dense tensor."""
+    if not sparse.issparse(matrix):
+        return tf.convert_to_tensor(matrix, tf.float32)
+    matrix = sparse.csr_array(matrix)
+    indices = np.empty((matrix.nnz, 2), np.int64)
+    indices[:, 0] = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+    indices[:, 1] = matrix.indices
+    return tf.SparseTensor(indices, matrix.data.astype(np.float32, copy=False), matrix.shape)
+
+
+class SparseOperator:
+    """A constant tf.SparseTensor in row order, converted once and applied with `@`."""
+
+    def __init__(self, matrix: tf.SparseTensor) -> None:
+        self._csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+            indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
+        )
+
+    def __matmul__(self, dense: tf.Tensor) -> tf.Tensor:
+        # TensorFlow's own gradient also builds the sparse side's, which is slow to trace and unused.
+        @tf.custom_gradient
+        def product(right: tf.Tensor) -> Any:
+            def gradient(upstream: tf.Tensor) -> tf.Tensor:
+                return tf.raw_ops.SparseMatrixMatMul(a=self._csr, b=upstream, transpose_a=True)
+
+            return tf.raw_ops.SparseMatrixMatMul(a=self._csr, b=right), gradient
+
+        return product(tf.convert_to_tensor(dense))
+
+
+class SparseDense(keras.layers.Dense):
+    """A linear Dense layer that also takes a tf.SparseTensor, of at least one row."""
+
+    def __init__(self, input_width: int, units: int, seed: int) -> None:
+        # NumPy draws the Glorot weights in a fraction of the time of TensorFlow's eager ops.
+        limit = np.sqrt(6 / (input_width + units))
+        kernel = np.random.default_rng(seed).uniform(-limit, limit, (input_width, units)).astype(np.float32)
+        super().__init__(units, kernel_initializer="zeros")
+        self.build((None, input_width))
+        self.kernel.assign(kernel)
+
+    def project(self, inputs: Any) -> tf.Tensor:
+        """The product with the kernel, before the bias."""
+        if isinstance(inputs, tf.SparseTensor):
+            return SparseOperator(inputs) @ self.kernel.value
+        return tf.matmul(inputs, self.kernel.value)
+
+    def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
+        return tf.nn.bias_add(self.project(inputs), self.bias.value)

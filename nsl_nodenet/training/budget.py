@@ -1,0 +1,53 @@
+"""How long and in what batches to train, from the size of the problem alone."""
+
+import math
+from dataclasses import replace
+
+from nsl_nodenet.training.loop import Schedule
+from nsl_nodenet.training.problem import Problem
+from nsl_nodenet.training.settings import Settings
+
+FULL_GRAPH_NODES = 40_000
+FULL_GRAPH_EDGES = 2_000_000
+BATCH_SIZE = 1024
+
+# Neighbours sampled at each hop of a mini-batch.
+GNN_FANOUTS = (5.0, 2.0)
+GRAPH_TERM_FANOUT = 2.0
+STUDENT_FANOUT = 0.25
+
+
+def supervised_schedule(problem: Problem, settings: Settings, full_graph: Schedule) -> Schedule:
+    """That schedule or, for a large graph, its like in mini-batches."""
+    fits = problem.node_count <= FULL_GRAPH_NODES and problem.adjacency.nnz <= FULL_GRAPH_EDGES
+    if settings.batch_size is None and fits and not problem.corpus.streams:
+        return full_graph
+    size = settings.batch_size or BATCH_SIZE
+    steps = max(round(1.5 * full_graph.steps), round(60 * math.sqrt(problem.train.sum() / size)))
+    return replace(full_graph, steps=steps, batch_size=size, final_rate=0.1, check_every=max(10, steps // 20))
+
+
+def student_size(problem: Problem, input_width: int) -> tuple[int, ...]:
+    """The student must hold the teachers' answer for each node. Few inputs leave it few weights for that."""
+    wanted = 4 * problem.node_count
+    if 128 * input_width >= wanted:
+        return (128,)
+    width = 128
+    while width < 512 and width * (input_width + width) < wanted:
+        width *= 2
+    return (width, width)
+
+
+def student_schedule(problem: Problem, settings: Settings, hidden: tuple[int, ...]) -> Schedule:
+    """The student needs no neighbourhoods, so mini-batches are the faster way at any size."""
+    size = settings.batch_size or BATCH_SIZE
+    steps = settings.steps or max(140, round(110 * (problem.node_count / size) ** 0.5))
+    decay = 0.25 / max(problem.node_count, 500) if settings.weight_decay is None else settings.weight_decay
+    rate = settings.learning_rate or (
+        0.03 if len(hidden) == 1 else 0.01 * min(1, 256 / max(hidden, default=1))
+    )
+    return Schedule(steps, rate, decay, size, final_rate=0.2)
+
+
+def refit_steps(best_step: int) -> int:
+    return max(10, best_step // 3)

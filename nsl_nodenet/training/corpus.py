@@ -1,0 +1,127 @@
+"""The raw documents of a fit: a Graph in memory, or packed records that stay on disk."""
+
+import os
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.records.stream import PackedGraph
+from nsl_nodenet.training.nodes import CHUNK, Nodes, NodesInMemory, Pool
+
+_ENCODER_SAMPLE = 100_000
+# Dropout and products on a CSR matrix stay the cheaper ones up to about this share of filled cells.
+_SPARSE_TRAINING_DENSITY = 0.4
+
+
+def fits_in_memory(packed: PackedGraph) -> bool:
+    """Training holds the raw features, two encodings of them, and room to work."""
+    return 6 * packed.feature_bytes < os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+class Corpus:
+    """A graph in memory.
+
+    Attributes:
+        graph: Ids, labels and edges. Its columns may be absent.
+    """
+
+    streams = False
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    @property
+    def schema(self) -> Schema:
+        return self.graph.schema
+
+    def sample(self, visible: np.ndarray, size: int) -> tuple[Column, ...]:
+        """The columns of up to `size` of the nodes that training may see."""
+        return tuple(column.take(visible[:: -(-len(visible) // size)]) for column in self.graph.columns)
+
+    def encode(self, visible: np.ndarray, how: str | Encoder) -> tuple[Encoder, Nodes]:
+        """The `visible` nodes under a fitted encoder, or under a new one with that scaling."""
+        everyone = len(visible) == self.graph.node_count
+        columns = tuple(column if everyone else column.take(visible) for column in self.graph.columns)
+        encoder, matrix = (
+            Encoder.fit_transform(columns, how) if isinstance(how, str) else (how, how.transform(columns))
+        )
+        if not sparse.issparse(matrix) and np.count_nonzero(matrix) < _SPARSE_TRAINING_DENSITY * matrix.size:
+            matrix = sparse.csr_array(matrix)
+        return encoder, NodesInMemory(matrix)
+
+    def held_out(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[Column, ...]]]:
+        """At least these test nodes, in chunks of (rows, columns)."""
+        for start in range(0, len(rows), CHUNK):
+            chunk = rows[start : start + CHUNK]
+            yield chunk, tuple(column.take(chunk) for column in self.graph.columns)
+
+
+class StreamedCorpus(Corpus):
+    """Packed records, read again for every pass. Their stored split decides which nodes are visible."""
+
+    streams = True
+
+    def __init__(self, packed: PackedGraph) -> None:
+        super().__init__(packed.structure)
+        self._packed = packed
+
+    @property
+    def schema(self) -> Schema:
+        return self._packed.schema
+
+    def sample(self, visible: np.ndarray, size: int) -> tuple[Column, ...]:
+        return self._packed.sample(size)
+
+    def encode(self, visible: np.ndarray, how: str | Encoder) -> tuple[Encoder, Nodes]:
+        encoder = (
+            Encoder.fit_transform(self.sample(visible, _ENCODER_SAMPLE), how)[0]
+            if isinstance(how, str)
+            else how
+        )
+        return encoder, StreamedNodes(self._packed, encoder, visible)
+
+    def held_out(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[Column, ...]]]:
+        for block in self._packed.blocks(CHUNK, files="test", neighbors=False):
+            yield block.rows, block.columns
+
+
+class StreamedNodes:
+    """`Nodes` over the training shards. A seed's neighbours are those packed with it."""
+
+    def __init__(self, packed: PackedGraph, encoder: Encoder, visible: np.ndarray) -> None:
+        self._packed, self._encoder, self._visible = packed, encoder, visible
+        self.count, self.width = len(visible), encoder.width
+
+    def take(self, rows: np.ndarray) -> Any:
+        found, parts = [], []
+        for block in self._packed.blocks(CHUNK, neighbors=False):
+            local = np.searchsorted(self._visible, block.rows)
+            if len(wanted := np.flatnonzero(np.isin(local, rows))):
+                found.append(local[wanted])
+                parts.append(self._encoder.transform([column.take(wanted) for column in block.columns]))
+        stacked = sparse.vstack(parts, format="csr") if self._encoder.is_sparse else np.concatenate(parts)
+        have = np.concatenate(found)
+        order = np.argsort(have)
+        return stacked[order[np.searchsorted(have[order], rows)]]
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, Any]]:
+        for block in self._packed.blocks(CHUNK, neighbors=False):
+            yield np.searchsorted(self._visible, block.rows), self._encoder.transform(block.columns)
+
+    def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
+        block_size = min(CHUNK, round(size / active.mean()))
+        for epoch in count():
+            idle = True
+            for block in self._packed.blocks(block_size, seed=seed + epoch, part=part, parts=parts):
+                rows = np.searchsorted(self._visible, block.rows)
+                is_seed = active[rows] & (np.arange(len(rows)) < block.seed_count)
+                if is_seed.any():
+                    idle, order = False, np.argsort(~is_seed, kind="stable")
+                    yield Pool(rows[is_seed], rows[order], self._encoder.transform(block.columns)[order])
+            if idle:
+                part, parts = 0, 1  # this worker's shards hold no active node, so it reads them all

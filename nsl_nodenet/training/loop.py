@@ -1,0 +1,188 @@
+"""The one training loop: a step function over an iterator of batches, under a tf.distribute strategy."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.models.objective import Batch, Learner
+from nsl_nodenet.progress import progress_bar
+from nsl_nodenet.tf_import import tf
+from nsl_nodenet.training.adam import Adam
+from nsl_nodenet.training.batches import Task
+from nsl_nodenet.training.checkpoints import Checkpoints
+from nsl_nodenet.training.history import RunState
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One run of the loop.
+
+    Attributes:
+        batch_size: Seeds per step over all replicas; None is the full graph.
+        warm_up: Steps over which the learning rate rises, so that a fresh Adam does not undo earlier runs.
+        final_rate: The learning rate moves linearly to this share of itself.
+        patience: Checks in a row without a better validation loss before stopping.
+        seed: Runs that share one draw the same batches. By default each run draws its own.
+    """
+
+    steps: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    batch_size: int | None = None
+    warm_up: int = 1
+    final_rate: float = 1.0
+    check_every: int = 5
+    patience: int = 6
+    seed: int | None = None
+
+    def continued(self, steps: int) -> "Schedule":
+        """A short run after this one, which starts gently and winds down."""
+        return replace(self, steps=steps, learning_rate=self.learning_rate / 2, warm_up=5, final_rate=0.1)
+
+
+@dataclass
+class Runtime:
+    """What all the runs of one fit share."""
+
+    seed: int = 0
+    strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    runs: list[RunState] = field(default_factory=list)
+
+
+class Trainer:
+    """Trains one model. Its step is traced once, however many tasks and schedules follow.
+
+    Make the model in `runtime.strategy.scope()`.
+    """
+
+    def __init__(self, model: Learner, runtime: Runtime) -> None:
+        self.model = model
+        self._runtime = runtime
+        self._trainable = [variable.value for variable in model.trainable_variables]
+        self._variables = [variable.value for variable in model.variables]
+        with runtime.strategy.scope():
+            self._adam = Adam(self._trainable)
+        self._term_names: list[str] = []
+        self._traced: Any = None
+
+    def get_weights(self) -> list[np.ndarray]:
+        return [variable.numpy() for variable in self._variables]
+
+    def set_weights(self, weights: list[np.ndarray]) -> None:
+        _assign(self._variables, weights)
+
+    def run(
+        self, name: str, task: Task, schedule: Schedule, validate: Callable[[], float] | None = None
+    ) -> RunState:
+        """Trains on from the current weights. With `validate`, stops early and keeps the best weights."""
+        checkpoints = self._runtime.checkpoints
+        state = checkpoints.next_run(name)
+        if not state.finished:
+            if state.step:
+                self.set_weights(state.weights)
+            _assign(
+                self._adam.slots, state.slots or [np.zeros(slot.shape, "f4") for slot in self._adam.slots]
+            )
+            with progress_bar(name, schedule.steps, "step") as bar:
+                bar.update(state.step)
+                for batches in self._batches(task, schedule, state):
+                    self._advance(state, batches, schedule, validate)
+                    bar.set_postfix(
+                        {term: curve[-1][1] for term, curve in state.curves.items()}, refresh=False
+                    )
+                    bar.update()
+                    if state.step >= schedule.steps or state.checks_since_best >= schedule.patience:
+                        break
+                    if checkpoints.is_due():
+                        state.weights, state.slots = self.get_weights(), [s.numpy() for s in self._adam.slots]
+                        checkpoints.save()
+            state.finish(state.best_weights or self.get_weights())
+        self.set_weights(state.weights)
+        self._runtime.runs.append(replace(state, weights=[]))
+        return state
+
+    def _batches(self, task: Task, schedule: Schedule, state: RunState) -> Iterator[tuple[Batch, ...]]:
+        """For each step, a batch for each of this worker's replicas."""
+        strategy = self._runtime.strategy
+        parts = strategy.num_replicas_in_sync
+        size = schedule.batch_size or (task.nodes.count if parts > 1 else None)
+        draw = state.number if schedule.seed is None else schedule.seed
+        seed = int(np.random.default_rng([self._runtime.seed, draw]).integers(2**31))
+        local = strategy.experimental_local_results(
+            strategy.experimental_distribute_values_from_function(lambda each: each.replica_id_in_sync_group)
+        )
+        return zip(*(task.batches(size, seed, state.step, int(part), parts) for part in local), strict=True)
+
+    def _advance(
+        self,
+        state: RunState,
+        batches: tuple[Batch, ...],
+        schedule: Schedule,
+        validate: Callable[[], float] | None,
+    ) -> None:
+        rate = schedule.learning_rate * (1 - (1 - schedule.final_rate) * state.step / schedule.steps)
+        state.step += 1
+        rate *= min(1, state.step / schedule.warm_up)
+        terms = self.step(batches, state.step, rate, schedule.weight_decay)
+        if not np.isfinite(sum(terms.values())):
+            raise InputError(
+                f"The loss stopped being finite at step {state.step} of {state.name}. "
+                "Try a lower --learning-rate, or --scaling standard for features of very large size."
+            )
+        state.record(terms)
+        if validate and (state.step % schedule.check_every == 0 or state.step == schedule.steps):
+            state.record_check(validate(), self.get_weights)
+
+    def step(self, batches: tuple[Batch, ...], number: int, rate: float, decay: float) -> dict[str, float]:
+        """One update from a batch per local replica. Returns the loss terms, summed over all replicas."""
+        arguments = (batches, tf.constant([number, rate, decay], tf.float32))
+        if self._traced is None:
+            signature = (tuple(map(_any_size, batches)), tf.TensorSpec([3]))
+            self._traced = tf.function(self._distributed_step, autograph=False).get_concrete_function(
+                *signature
+            )
+        return dict(zip(self._term_names, self._traced(*arguments).numpy().tolist(), strict=True))
+
+    def _distributed_step(self, batches: tuple[Batch, ...], settings: tf.Tensor) -> tf.Tensor:
+        strategy = self._runtime.strategy
+        spread = strategy.experimental_distribute_values_from_function(
+            lambda each: batches[each.replica_id_in_sync_group % len(batches)]
+        )
+        step = tf.autograph.experimental.do_not_convert(self._replica_step)
+        return strategy.experimental_local_results(strategy.run(step, (spread, settings)))[0]
+
+    def _replica_step(self, batch: Batch, settings: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            terms = self.model.loss_terms(batch)
+            losses = tf.stack(list(terms.values())) * batch.scale
+        self._term_names = list(terms)
+        gradients = tape.gradient(losses, self._trainable, unconnected_gradients="zero")
+        gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+        replicas = tf.distribute.get_replica_context()
+        if replicas.num_replicas_in_sync > 1:
+            losses, *gradients = replicas.all_reduce("SUM", [losses, *gradients])
+            # Replicas whose moving statistics differed would also validate, and so stop, differently.
+            for variable in self._variables:
+                if not variable.trainable and variable.dtype.is_floating:
+                    variable.assign(replicas.all_reduce("MEAN", tf.identity(variable)))
+        self._adam.apply(gradients, *tf.unstack(settings))
+        return losses
+
+
+def _assign(variables: list[Any], values: list[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)
+
+
+def _any_size(batch: Batch) -> Batch:
+    """The batch's signature, for any number of nodes."""
+
+    def spec(tensor: Any) -> Any:
+        kind = tf.SparseTensorSpec if isinstance(tensor, tf.SparseTensor) else tf.TensorSpec
+        return kind([None, *tensor.shape[1:]] if tensor.shape.rank else [], tensor.dtype)
+
+    return Batch._make(map(spec, batch))._replace(edges=tf.SparseTensorSpec([None, None]))
