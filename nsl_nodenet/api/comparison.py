@@ -78,7 +78,7 @@ def _trial(method: str, graph: Graph, split: Split, seed: int) -> Trial:
         seconds = time.perf_counter() - began
         probabilities = results.held_out_probabilities(problem, split, predict)
     tests = results.score_held_out(problem, split, probabilities)
-    return Trial(method, seed, seconds, {name: test and test.scores for name, test in tests.items()})
+    return Trial(method, seed, seconds, results.scores_of(tests))
 
 
 def _fit_without_graph_at_inference(method: str, problem: Problem, seed: int) -> Any:

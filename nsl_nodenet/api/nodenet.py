@@ -104,7 +104,7 @@ class NodeNet:
         self.tests_ = results.score_held_out(
             problem, split, results.held_out_probabilities(problem, split, classifier.probabilities)
         )
-        self.scores_ = {name: test and test.scores for name, test in self.tests_.items()}
+        self.scores_ = results.scores_of(self.tests_)
         self.card_ = self._card(fitted.chosen)
         self._classifier = replace(classifier, card=self.card_)
         return self
@@ -189,6 +189,6 @@ class NodeNet:
             },
             "settings": asdict(self.settings.resolved()) | chosen | {"seed": self.split_options.seed},
             "fit_seconds": self.fit_seconds_,
-            "accuracy": results.accuracies(self.tests_),
+            "accuracy": {name: scores and scores.accuracy for name, scores in self.scores_.items()},
             "scores": {name: scores and scores.to_json() for name, scores in self.scores_.items()},
         }

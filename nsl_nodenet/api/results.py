@@ -55,8 +55,8 @@ def held_out_probabilities(
     return probabilities
 
 
-def accuracies(tests: dict[str, HeldOut | None]) -> dict[str, float | None]:
-    return {name: test and test.scores.accuracy for name, test in tests.items()}
+def scores_of(tests: dict[str, HeldOut | None]) -> dict[str, Scores | None]:
+    return {name: test.scores if test else None for name, test in tests.items()}
 
 
 def what_to_expect(in_graph: Scores | None, new: Scores | None) -> str:
@@ -77,7 +77,7 @@ def what_to_expect(in_graph: Scores | None, new: Scores | None) -> str:
 
 def summary(tests: dict[str, HeldOut | None], card: dict[str, Any]) -> str:
     """Both accuracies, which to expect, and the classes one by one."""
-    in_graph, new = (test and test.scores for test in tests.values())
+    in_graph, new = scores_of(tests).values()
     lines = [
         f"{title} {scores}"
         for title, scores in (("In-graph accuracy:", in_graph), ("New-node accuracy:", new))

@@ -41,8 +41,8 @@ def _with_columns_of(exported: Model, graph: Graph) -> Graph:
     for spec in exported.schema.columns:
         if spec.name not in found or found[spec.name].spec != spec:
             raise InputError(
-                f"{exported.path} takes the column {spec.name!r} as {spec.kind}, and {graph.name} has no such "
-                f"column of that type and width. Add it, or give --type '{spec.name}={spec.kind}'."
+                f"{exported.path} takes the column {spec.name!r} as {spec.kind}, and {graph.name} has no "
+                f"such column of that type and width. Add it, or give --type '{spec.name}={spec.kind}'."
             )
     if graph.labels.multi != exported.multi:
         raise InputError(

@@ -9,6 +9,7 @@ import json
 import time
 import zipfile
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,8 @@ class Checkpoints:
         return self._writes and time.monotonic() - self._saved_at >= self._interval
 
     def save(self) -> None:
-        arrays, runs = {}, []
+        arrays: dict[str, Any] = {}
+        runs = []
         for run in self.runs:
             stored = {each.name: getattr(run, each.name) for each in fields(run)}
             for name in _ARRAY_FIELDS:

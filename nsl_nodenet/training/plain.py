@@ -42,9 +42,7 @@ def fit_plain(problem: Problem, settings: Settings, start: Start, runtime: Runti
     judge = problem.judge(problem.validation, class_weights)
     logits = logits_reader(network, nodes, judge.rows)
     trainer = Trainer(model, runtime)
-    run = trainer.run(
-        settings.recipe, task(problem.train), schedule, logits and (lambda: judge.calibrated_loss(logits()))
-    )
+    run = trainer.run(settings.recipe, task(problem.train), schedule, judge.watching(logits))
     temperature = judge.cautious_temperature(logits()) if logits else 1.0
     if settings.refit and problem.may_refit:
         onward = schedule.continued(budget.refit_steps(run.best_step))

@@ -45,8 +45,8 @@ class Problem:
         self.classes = tuple(graph.labels.classes[column] for column in self.class_columns)
         if len(self.classes) < 2 or not self.train.any():
             raise InputError(
-                f"The split leaves {self.train.sum():,} training nodes, in {len(self.classes)} of the classes. "
-                "Label more nodes, or hold out fewer with --test-size."
+                f"The split leaves {self.train.sum():,} training nodes, in {len(self.classes)} of the "
+                "classes. Label more nodes, or hold out fewer with --test-size."
             )
         self.truth = membership[:, self.class_columns].astype(np.float32).toarray()
         self.multi = graph.labels.multi

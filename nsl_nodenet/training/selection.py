@@ -1,6 +1,6 @@
 """Judging predictions on validation nodes: calibrated loss, temperature and the teachers' blend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +64,10 @@ class Judge:
     def calibrated_loss(self, logits: np.ndarray) -> float:
         """The loss at the best temperature. Unlike the plain loss, it does not punish mere confidence."""
         return self._loss_at(logits, self.temperature(logits))
+
+    def watching(self, logits: Callable[[], np.ndarray] | None) -> Callable[[], float] | None:
+        """The check that stops a run early, from a function giving the model's current logits."""
+        return None if logits is None else lambda: self.calibrated_loss(logits())
 
     def cautious_temperature(self, logits: np.ndarray) -> float:
         """Drawn towards 1, because a few nodes that are all right would ask for certainty."""

@@ -19,7 +19,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
     "mlp": {"alpha": (0.0, 0.0, 0.0)},
 }
-_SHARED = {"distance": "cosine", "batch_norm": True, "dropout": 0.5, "learning_rate": 0.01}
+_SHARED: dict[str, Any] = {"distance": "cosine", "batch_norm": True, "dropout": 0.5, "learning_rate": 0.01}
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "recipe": tuple(RECIPES),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -68,8 +69,7 @@ class Teacher:
             self._trainer.set_weights(self._initial)
             task = self._task(view)
             logits = self._validation_logits(task, judge)
-            loss = logits and (lambda logits=logits: judge.calibrated_loss(logits()))
-            run = self._trainer.run(f"teacher: {self.kind}", task, self._schedule, loss)
+            run = self._trainer.run(f"teacher: {self.kind}", task, self._schedule, judge.watching(logits))
             outcomes.append((run, encoding, judge.cautious_temperature(logits()) if logits else 1.0))
         run, self.encoding, self._temperature = min(outcomes, key=lambda outcome: outcome[0].best_loss)
         self._best_step = run.best_step
@@ -100,7 +100,11 @@ class Teacher:
     def _build(self, width: int, seed: int) -> GraphModel:
         problem, class_count = self._problem, len(self._problem.classes)
         input_dropout = _WORD_DROPOUT * problem.word_share(self.encoding)
-        options = {"multi": problem.multi, "input_dropout": input_dropout, "seed": seed + 4 * len(self.kind)}
+        options: dict[str, Any] = {
+            "multi": problem.multi,
+            "input_dropout": input_dropout,
+            "seed": seed + 4 * len(self.kind),
+        }
         if self.kind in AGGREGATIONS:
             return GNN(width, class_count, self.kind, **options)
         if self.kind == "appnp":
