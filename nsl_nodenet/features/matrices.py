@@ -54,6 +54,8 @@ class MatrixTransform(Transform):
         matrix, is_sparse = column.values, sparse.issparse(column.values)
         if scaling == "none":
             return cls(column.spec, scaling, is_sparse)
+        if scaling == "unit":
+            return cls(column.spec, scaling, is_sparse, np.ones(matrix.shape[1], np.float32))
         if scaling == "standard":
             means, spreads = (None, _typical_sizes(matrix)) if is_sparse else _moments(matrix)
             weights = 1 / np.where(spreads > _TINY, spreads, 1)
@@ -81,7 +83,7 @@ class MatrixTransform(Transform):
             return rows
         if self.scaling == "standard":
             return rows.with_values(rows.values * rows.of_column(self.weights))
-        return (tfidf if self.scaling == "tfidf" else modified_tfidf)(rows, self.weights)
+        return (modified_tfidf if self.scaling == "modified-tfidf" else tfidf)(rows, self.weights)
 
 
 def _chunks(matrix: Any) -> Iterator[Any]:

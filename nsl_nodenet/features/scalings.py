@@ -9,7 +9,7 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Kind
 
-SCALINGS = ("none", "tfidf", "modified-tfidf", "standard")
+SCALINGS = ("none", "tfidf", "modified-tfidf", "unit", "standard")
 _INSPECTED_ROWS = 2_000
 
 
@@ -24,7 +24,7 @@ def candidate_scalings(columns: Sequence[Column]) -> tuple[str, ...]:
     if not matrices:
         return ("tfidf",)
     if _holds_term_weights(max(matrices, key=lambda matrix: matrix.shape[1])):
-        return ("tfidf", "none")
+        return ("tfidf", "unit")
     return ("standard", "none")
 
 

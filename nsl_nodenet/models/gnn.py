@@ -7,7 +7,7 @@ the few numbers per node that come out of it over the graph.
 from typing import Any
 
 from nsl_nodenet.models.aggregation import Adjacency, GraphConvolution
-from nsl_nodenet.models.noise import FeatureDropout
+from nsl_nodenet.models.noise import Dropout
 from nsl_nodenet.models.objective import Batch, counted_once, cross_entropy, sharpened
 from nsl_nodenet.models.sparse import SparseDense
 from nsl_nodenet.tf_import import keras, tf
@@ -27,8 +27,8 @@ class GraphModel(keras.Model):
     def __init__(self, multi: bool, input_dropout: float, seed: int) -> None:
         super().__init__()
         self.multi = multi
-        self.noise = FeatureDropout(input_dropout, seed)
-        self.dropout = keras.layers.Dropout(0.5, seed=seed + 1)
+        self.noise = Dropout(input_dropout, seed)
+        self.dropout = Dropout(0.5, seed + 1)
 
     def project(self, features: Any, training: bool = False) -> tf.Tensor:
         raise NotImplementedError
@@ -39,7 +39,7 @@ class GraphModel(keras.Model):
         raise NotImplementedError
 
     def call(self, batch: Batch, training: bool = False) -> tf.Tensor:
-        features = self.noise.call(batch.features) if training else batch.features
+        features = self.noise.call(batch.features, training)
         return self.mix(self.project(features, training), batch.edges, batch.hints, training)
 
     def loss_terms(self, batch: Batch) -> dict[str, tf.Tensor]:

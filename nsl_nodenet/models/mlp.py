@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nsl_nodenet.models.noise import Dropout
 from nsl_nodenet.models.sparse import SparseDense
 from nsl_nodenet.tf_import import keras, tf
 
@@ -48,7 +49,7 @@ class MLP(Network):
         seeds = iter(np.random.default_rng(seed).integers(2**30, size=2 * len(hidden) + 1).tolist())
         widths = pairwise([input_width, *hidden, class_count])
         self.dense = [SparseDense(before, after, next(seeds)) for before, after in widths]
-        self.dropouts = [keras.layers.Dropout(dropout, seed=next(seeds)) for _ in hidden]
+        self.dropouts = [Dropout(dropout, next(seeds)) for _ in hidden]
         # Runs are short, so the moving statistics must follow the weights closely.
         self.norms = [keras.layers.BatchNormalization(momentum=0.6) for _ in hidden] if batch_norm else []
         for norm, width in zip(self.norms, hidden, strict=False):

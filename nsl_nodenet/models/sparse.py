@@ -57,4 +57,4 @@ class SparseDense(keras.layers.Dense):
         return tf.matmul(inputs, self.kernel.value)
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
-        return tf.nn.bias_add(self.project(inputs), self.bias.value)
+        return tf.raw_ops.BiasAdd(value=self.project(inputs), bias=self.bias.value)

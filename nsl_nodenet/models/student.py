@@ -3,7 +3,7 @@
 from typing import Any
 
 from nsl_nodenet.models.mlp import Network
-from nsl_nodenet.models.noise import FeatureDropout
+from nsl_nodenet.models.noise import Dropout
 from nsl_nodenet.models.objective import Batch, cross_entropy, sharpened
 from nsl_nodenet.models.regularization import NodeNetRegularization, graph_config
 from nsl_nodenet.tf_import import tf
@@ -16,9 +16,7 @@ class Student(NodeNetRegularization):
     A batch's one hint is each node's share of the clean view.
     """
 
-    def __init__(
-        self, base_model: Network, noise: FeatureDropout, config: Any = None, **options: Any
-    ) -> None:
+    def __init__(self, base_model: Network, noise: Dropout, config: Any = None, **options: Any) -> None:
         super().__init__(base_model, config or graph_config(), **options)
         self.noise = noise
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph.splits import stratified_sample
-from nsl_nodenet.models.noise import FeatureDropout
+from nsl_nodenet.models.noise import Dropout
 from nsl_nodenet.models.regularization import edge_weights, graph_config
 from nsl_nodenet.models.student import Student
 from nsl_nodenet.training import budget
@@ -75,7 +75,7 @@ def teach(problem: Problem, settings: Settings, start: Start, runtime: Runtime) 
     view = View(problem.adjacency, problem.train | problem.validation if refits else problem.train)
     for index, teacher in enumerate(teachers):
         if blend[index]:
-            if refits:
+            if refits or (teacher is not content and not present.all()):
                 teacher.refit(view)
             opinions[index] = teacher.logits(view)
     final = Lesson(view, np.ones_like(present), _targets(problem, view, blend, opinions))
@@ -100,7 +100,7 @@ def fit_student(
     hidden = budget.student_size(problem, nodes.width) if settings.hidden is None else settings.hidden
     with runtime.strategy.scope():
         network = start.network(problem, settings, nodes.width, hidden, runtime.seed)
-        noise = FeatureDropout(WORD_DROPOUT * problem.word_share(course.encoding), runtime.seed)
+        noise = Dropout(WORD_DROPOUT * problem.word_share(course.encoding), runtime.seed)
         options = {"layer": settings.layer, "multi": problem.multi, "class_weights": class_weights}
         trainer = Trainer(Student(network, noise, graph_config(str(settings.distance)), **options), runtime)
 
@@ -125,7 +125,7 @@ def fit_student(
 
     # Every strength carries on from the same weights, on the same batches, so that only it differs.
     shared, trials = trainer.get_weights(), []
-    onward = replace(schedule.continued(max(1, schedule.steps // 8)), seed=0)
+    onward = replace(schedule.continued(max(1, schedule.steps // 10)), seed=0)
     for alpha in alphas:
         trainer.set_weights(shared)
         run = trainer.run(f"student, alpha {alpha[0]:g}", task(course.selecting, alpha), onward)

@@ -1,6 +1,7 @@
 """Turning a task into batches. The full graph is simply one batch, repeated."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice, repeat
@@ -55,7 +56,7 @@ class Task:
             return repeat(self.whole)
         pools = self.nodes.pools(self.active, max(1, size // parts), seed, part, parts)
         share = self.active.sum() / parts
-        return (
+        return _one_ahead(
             self._sampled(pool, share, np.random.default_rng([seed, step, part]))
             for step, pool in zip(count(start), islice(pools, start, None))
         )
@@ -76,3 +77,12 @@ class Task:
         hints = np.zeros((len(rows), 0)) if self.hints is None else self.hints[rows]
         tensors = map(to_tensor, (features, edges, self.targets[rows], weights, hints))
         return Batch._make([*tensors, tf.constant(scale, tf.float32)])
+
+
+def _one_ahead(endless: Iterator[Batch]) -> Iterator[Batch]:
+    """Assembles the next batch while TensorFlow, which lets go of the GIL, runs this one."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, endless)
+        while True:
+            batch, coming = coming.result(), thread.submit(next, endless)
+            yield batch

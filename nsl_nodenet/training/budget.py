@@ -7,7 +7,9 @@ from nsl_nodenet.training.loop import Schedule
 from nsl_nodenet.training.problem import Problem
 from nsl_nodenet.training.settings import Settings
 
-FULL_GRAPH_NODES = 40_000
+# A GNN's mini-batches are mostly neighbours, so they pay off later than those of a graph-free network.
+FULL_GRAPH_NODES_GNN = 40_000
+FULL_GRAPH_NODES_MLP = 10_000
 FULL_GRAPH_EDGES = 2_000_000
 BATCH_SIZE = 1024
 
@@ -17,9 +19,11 @@ GRAPH_TERM_FANOUT = 2.0
 STUDENT_FANOUT = 0.25
 
 
-def supervised_schedule(problem: Problem, settings: Settings, full_graph: Schedule) -> Schedule:
+def supervised_schedule(
+    problem: Problem, settings: Settings, full_graph: Schedule, node_limit: int
+) -> Schedule:
     """That schedule or, for a large graph, its like in mini-batches."""
-    fits = problem.node_count <= FULL_GRAPH_NODES and problem.adjacency.nnz <= FULL_GRAPH_EDGES
+    fits = problem.node_count <= node_limit and problem.adjacency.nnz <= FULL_GRAPH_EDGES
     if settings.batch_size is None and fits and not problem.corpus.streams:
         return full_graph
     size = settings.batch_size or BATCH_SIZE
@@ -41,7 +45,7 @@ def student_size(problem: Problem, input_width: int) -> tuple[int, ...]:
 def student_schedule(problem: Problem, settings: Settings, hidden: tuple[int, ...]) -> Schedule:
     """The student needs no neighbourhoods, so mini-batches are the faster way at any size."""
     size = settings.batch_size or BATCH_SIZE
-    steps = settings.steps or max(140, round(110 * (problem.node_count / size) ** 0.5))
+    steps = settings.steps or max(100, round(85 * (problem.node_count / size) ** 0.5))
     decay = 0.25 / max(problem.node_count, 500) if settings.weight_decay is None else settings.weight_decay
     rate = settings.learning_rate or (
         0.03 if len(hidden) == 1 else 0.01 * min(1, 256 / max(hidden, default=1))

@@ -13,7 +13,7 @@ from nsl_nodenet.training.problem import Fitted, Problem
 from nsl_nodenet.training.settings import Settings
 
 HIDDEN = (128,)
-STEPS = 80
+STEPS = 100
 WEIGHT_DECAY = 3e-3
 
 
@@ -35,9 +35,8 @@ def fit_plain(problem: Problem, settings: Settings, start: Start, runtime: Runti
         return Task(nodes, edges, *problem.labels_of(known), active, fanouts)
 
     decay = WEIGHT_DECAY if settings.weight_decay is None else settings.weight_decay
-    schedule = budget.supervised_schedule(
-        problem, settings, Schedule(STEPS, settings.learning_rate or 0, decay)
-    )
+    full_graph = Schedule(STEPS, settings.learning_rate or 0, decay)
+    schedule = budget.supervised_schedule(problem, settings, full_graph, budget.FULL_GRAPH_NODES_MLP)
     schedule = replace(schedule, steps=settings.steps or schedule.steps)
     judge = problem.judge(problem.validation, class_weights)
     logits = logits_reader(network, nodes, judge.rows)

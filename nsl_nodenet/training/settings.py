@@ -25,9 +25,17 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "recipe": tuple(RECIPES),
     "distance": ("cosine", "l1", "l2"),
     "layer": ("latent", "logits"),
-    "scaling": ("none", "tfidf", "modified-tfidf", "standard"),
+    "scaling": ("none", "tfidf", "modified-tfidf", "unit", "standard"),
     "class_weight": ("none", "balanced"),
 }
+
+# The settings that are tuples, and how often a lone value is repeated.
+_REPEATS = {"hidden": 1, "alpha": 3}
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's values as Python's, which the model card can store."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _whole(value: Any) -> bool:
@@ -36,8 +44,8 @@ def _whole(value: Any) -> bool:
 
 _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "hidden": (
-        lambda v: len(v) <= 16 and all(_whole(w) and w <= 16_384 for w in v),
-        "widths from 1 to 16,384",
+        lambda v: 1 <= len(v) <= 16 and all(_whole(w) and w <= 16_384 for w in v),
+        "1 to 16 widths, each from 1 to 16,384",
     ),
     "dropout": (lambda v: 0 <= v < 1, "a fraction from 0 to below 1"),
     "alpha": (lambda v: len(v) == 3 and all(0 <= a < math.inf for a in v), "one or three numbers, 0 or more"),
@@ -80,13 +88,16 @@ class Settings:
     tune: float = 0.0
 
     def __post_init__(self) -> None:
-        for name, length in (("hidden", 1), ("alpha", 3)):
-            if (value := getattr(self, name)) is not None:
-                values = tuple(value) if hasattr(value, "__iter__") else (value,)
-                object.__setattr__(self, name, values * length if len(values) == 1 else values)
         for each in fields(self):
-            if (value := getattr(self, each.name)) is not None:
+            value = _plain(getattr(self, each.name))
+            if value is None:
+                value = each.default
+            else:
+                if each.name in _REPEATS:
+                    values = tuple(map(_plain, value)) if isinstance(value, list | tuple) else (value,)
+                    value = values * _REPEATS[each.name] if len(values) == 1 else values
                 _check(each.name, value)
+            object.__setattr__(self, each.name, value)
 
     def resolved(self) -> "Settings":
         """With the recipe's fixed values filled in."""

@@ -22,6 +22,9 @@ from nsl_nodenet.training.settings import Settings
 
 _WORD_DROPOUT = 0.65
 _STEPS = 80
+_RATE = 0.03
+_PATIENCE = 2
+_DECAY, _DECAYS = 0.02, {"appnp": 0.04}
 # With a larger share of nodes labelled, the consistency term is not worth its second pass.
 _FEW_LABELS = 0.25
 
@@ -55,9 +58,11 @@ class Teacher:
         self._trainer = Trainer(self._model, runtime)
         self._initial = self._trainer.get_weights()
         # The prior that weight decay stands for matters less as labels grow in number.
-        decay = (0.03 if kind == "appnp" else 0.02) / math.sqrt(problem.train.sum())
-        full_graph = Schedule(_STEPS, 0.025, decay, check_every=10, patience=3)
-        self._schedule = budget.supervised_schedule(problem, settings, full_graph)
+        decay = _DECAYS.get(kind, _DECAY) / math.sqrt(problem.train.sum())
+        full_graph = Schedule(_STEPS, _RATE, decay, check_every=10, patience=_PATIENCE)
+        self._schedule = budget.supervised_schedule(
+            problem, settings, full_graph, budget.FULL_GRAPH_NODES_GNN
+        )
         self._temperature = 1.0
         self._best_step = 0
 
@@ -77,7 +82,7 @@ class Teacher:
 
     def refit(self, view: View) -> None:
         onward = self._schedule.continued(budget.refit_steps(self._best_step))
-        self._trainer.run(f"teacher: {self.kind}, with validation labels", self._task(view), onward)
+        self._trainer.run(f"teacher: {self.kind}, final", self._task(view), onward)
 
     def logits(self, view: View) -> np.ndarray:
         """Calibrated, for every visible node."""
