@@ -1,5 +1,6 @@
 """The estimator: fit a graph, then predict, evaluate and export."""
 
+import html
 import os
 import time
 from dataclasses import asdict, fields, replace
@@ -8,7 +9,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nsl_nodenet.api import results
+from nsl_nodenet.api import lineage, results
+from nsl_nodenet.api.report.curves import exported_curves, loss_charts
+from nsl_nodenet.api.report.page import report
+from nsl_nodenet.api.report.plots import Plot
+from nsl_nodenet.api.report.tensorboard import write_logs
 from nsl_nodenet.api.sources import open_corpus
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import SplitOptions, make_split
@@ -16,7 +21,9 @@ from nsl_nodenet.metrics import Scores
 from nsl_nodenet.progress import log
 from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.export import export
+from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.loading import load
+from nsl_nodenet.serving.page import Page
 from nsl_nodenet.training.checkpoints import Checkpoints
 from nsl_nodenet.training.distribution import default_strategy, is_chief
 from nsl_nodenet.training.fingerprint import fingerprint
@@ -50,6 +57,7 @@ class NodeNet:
         scores_: `Scores` under "in_graph" and "new", or None where the split holds out no such nodes.
         split_: Each node's `Role`.
         history_: The loss curves, a row per run, term and step.
+        curves_: Those of the exported network alone, with its runs laid end to end.
         card_: The data, settings and results, as the export stores them.
     """
 
@@ -92,6 +100,8 @@ class NodeNet:
         corpus = open_corpus(source, edges, stream, self.split_options, exported, **reading)
         began = time.perf_counter()
         split = make_split(corpus.graph, self.split_options)
+        if exported is not None:
+            split = lineage.keep_earlier_roles(split, corpus.graph, self.split_options, exported.path)
         log.info("Split: " + ", ".join(f"{count:,} {role}" for role, count in split.counts.items() if count))
         problem, start = Problem(corpus, split), Start(self.base_model, exported)
         runtime = Runtime(self.split_options.seed, self.strategy, self._checkpoints(problem, start))
@@ -99,7 +109,7 @@ class NodeNet:
         self.fit_seconds_ = time.perf_counter() - began
 
         classifier = fitted.classifier(problem)
-        self.graph_, self.split_, self._runtime = corpus.graph, split, runtime
+        self.graph_, self.split_, self._runtime, self._corpus = corpus.graph, split, runtime, corpus
         self._sample = corpus.sample(problem.visible, 1)
         self.tests_ = results.score_held_out(
             problem, split, results.held_out_probabilities(problem, split, classifier.probabilities)
@@ -130,6 +140,11 @@ class NodeNet:
         return pd.DataFrame(points, columns=["run", "number", "term", "step", "loss"])
 
     @property
+    def curves_(self) -> pd.DataFrame:
+        alpha = self.classifier_.card["settings"]["alpha"]
+        return exported_curves(self.history_, alpha[0])
+
+    @property
     def is_chief(self) -> bool:
         """Whether this is the one worker of a cluster that should export."""
         return is_chief(self.strategy)
@@ -154,9 +169,19 @@ class NodeNet:
         """Scores other labelled documents. Those held out by `fit` are in `scores_`."""
         return self.classifier_.evaluate(source, **reading)
 
+    def report(self) -> Page:
+        """One HTML page on how the model does and why. A notebook displays it, and `.save(path)` keeps it."""
+        return report(self.classifier_, self._corpus, self.tests_, self.curves_)
+
+    def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
+        """Writes `history_` as event files, for `tensorboard --logdir folder`."""
+        write_logs(self.history_, folder)
+
     def export(self, folder: str | os.PathLike[str]) -> str:
-        """Writes the next numbered SavedModel under `folder`, and returns that version's path."""
-        version = export(self.classifier_, folder, self._sample)
+        """Writes the next numbered SavedModel and its report under `folder`, and returns their path."""
+        files = {REPORT_FILE: self.report().html.encode(errors="replace")}
+        files |= lineage.roles_file(self.graph_, self.split_)
+        version = export(self.classifier_, folder, self._sample, files)
         self._runtime.checkpoints.discard()
         return version
 
@@ -164,6 +189,11 @@ class NodeNet:
         if not hasattr(self, "_classifier"):
             return f"NodeNet({self.settings.recipe!r}), not yet trained"
         return results.summary(self.tests_, self.card_)
+
+    def _repr_html_(self) -> str | None:
+        if not hasattr(self, "_classifier"):
+            return None
+        return f"<pre>{html.escape(repr(self))}</pre>{Plot(loss_charts(self.curves_))._repr_html_()}"
 
     def _checkpoints(self, problem: Problem, start: Start) -> Checkpoints:
         if self.checkpoint is None:

@@ -24,16 +24,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="leave packed records on disk (default: if they do not fit in memory)",
     )
+    parser.add_argument("--tensorboard", metavar="DIR", help="also write the loss curves for TensorBoard")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
 
 def run(args: argparse.Namespace) -> None:
     from nsl_nodenet.serving import storage
     from nsl_nodenet.serving.commands import serving_commands
+    from nsl_nodenet.serving.layout import REPORT_FILE
 
     keywords = given_settings(args) | split_keywords(args)
     out = args.out or str(Path("saved_models", _model_name(args.source[0])))
     storage.check_destination(out)
+    if args.tensorboard:
+        storage.check_destination(args.tensorboard)
     source = _checked_source(args)
 
     from nsl_nodenet.api.nodenet import NodeNet
@@ -43,10 +47,14 @@ def run(args: argparse.Namespace) -> None:
     )
     model.fit(**source, stream=args.stream)
     version = model.export(out) if model.is_chief else None
+    report = version and storage.join(version, REPORT_FILE)
+    if version and args.tensorboard:
+        model.write_tensorboard(args.tensorboard)
     if args.json:
-        print(json.dumps({"model": version} | model.card_))
+        print(json.dumps({"model": version, "report": report} | model.card_))
     elif version:
         print(f"Trained in {model.fit_seconds_:.1f} s.\n{model!r}\n\nModel: {version}")
+        print(f"Report: {report}")
         print(f"Serve it:\n{serving_commands(version)}")
 
 
