@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from numbers import Integral
 
 from nsl_nodenet.errors import InputError
 
@@ -40,9 +41,10 @@ class SplitOptions:
         if self.method not in (None, *SPLIT_METHODS):
             raise InputError(f"Unknown split {self.method!r}. Choose from {', '.join(SPLIT_METHODS)}.")
         for flag, share in (("--test-size", self.test_size), ("--validation-size", self.validation_size)):
-            if not 0 <= share < 1:
+            if share is None or not 0 <= share < 1:
                 raise InputError(f"{flag} is {share}. Give a fraction from 0 to below 1, such as 0.2.")
         if self.labelled is not None and not 0 < self.labelled <= 1:
             raise InputError(f"--labelled is {self.labelled}. Give a fraction above 0, up to 1.")
-        if not 0 <= self.seed < 2**31:
+        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**31:
             raise InputError(f"--seed is {self.seed}. Give a whole number from 0 to {2**31 - 1}.")
+        object.__setattr__(self, "seed", int(self.seed))  # the model card cannot store NumPy's integers

@@ -43,6 +43,8 @@ def compare(
 
     Every method gets the same labels: it selects on the validation nodes, then trains on them too.
     """
+    if isinstance(methods, str):
+        methods = [method.strip() for method in methods.split(",")]
     if not methods or not set(methods) <= set(METHODS):
         raise InputError(f"--methods is {','.join(methods)!r}. Choose from {', '.join(METHODS)}.")
     if seeds < 1:

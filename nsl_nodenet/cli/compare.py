@@ -29,6 +29,5 @@ def run(args: argparse.Namespace) -> None:
 
     from nsl_nodenet.api.comparison import compare
 
-    methods = [method.strip() for method in args.methods.split(",")]
-    comparison = compare(graph, methods=methods, seeds=args.seeds, **keywords)
+    comparison = compare(graph, methods=args.methods, seeds=args.seeds, **keywords)
     print(json.dumps(comparison.to_json()) if args.json else comparison)

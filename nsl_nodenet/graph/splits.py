@@ -7,6 +7,7 @@ import numpy as np
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.progress import log
 from nsl_nodenet.split_options import Role, SplitOptions
 
 
@@ -35,6 +36,8 @@ def make_split(graph: Graph, options: SplitOptions) -> Split:
     known = graph.labels.known
     rng = np.random.default_rng(options.seed)
     method = options.method or _default_method(graph)
+    if method not in ("random", "time") and options.test_size != SplitOptions.test_size:
+        log.warning(f"--test-size has no effect, as the {method} split fixes its test nodes. See --split.")
     roles = np.where(known, Role.TRAIN, Role.UNLABELLED).astype(np.int8)
     if method in ("public", "given"):
         if graph.roles is None:

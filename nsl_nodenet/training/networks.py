@@ -48,9 +48,9 @@ class Start:
                 width, class_count, hidden, batch_norm=bool(settings.batch_norm), dropout=dropout, seed=seed
             )
         keras.utils.set_random_seed(seed)  # a user's layers draw from the global generators
-        is_model = isinstance(self.base_model, keras.Layer)
+        builds = callable(self.base_model) and not isinstance(self.base_model, keras.Layer)
         return CustomNetwork(
-            self.base_model if is_model else self.base_model(width, class_count), width, class_count
+            self.base_model(width, class_count) if builds else self.base_model, width, class_count
         )
 
 

@@ -43,9 +43,9 @@ class Problem:
         membership = graph.labels.take(self.visible).only(self.train | self.validation).membership
         self.class_columns = np.unique(membership.indices)
         self.classes = tuple(graph.labels.classes[column] for column in self.class_columns)
-        if len(self.classes) < 2 or not self.train.any():
+        if (taught := len(np.unique(membership[self.train].indices))) < 2:
             raise InputError(
-                f"The split leaves {self.train.sum():,} training nodes, in {len(self.classes)} of the "
+                f"The split leaves {self.train.sum():,} training nodes, in {taught} of the "
                 "classes. Label more nodes, or hold out fewer with --test-size."
             )
         self.truth = membership[:, self.class_columns].astype(np.float32).toarray()

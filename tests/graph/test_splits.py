@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Graph, Labels, Role, SplitOptions, make_split
+
+
+def graph_of(codes, **fields):
+    codes = np.array(codes)
+    labels = Labels.from_codes(codes, [f"c{code}" for code in range(codes.max() + 1)])
+    ids = np.arange(len(codes)).astype(str).astype(object)
+    return Graph(ids, (), labels, sparse.csr_array((len(codes), len(codes)), dtype="f4"), **fields)
+
+
+def test_a_random_split_is_stratified_and_halves_the_test_nodes():
+    graph = graph_of([0] * 500 + [1] * 100 + [-1] * 50)
+    split = make_split(graph, SplitOptions(test_size=0.2, validation_size=0.25))
+    sizes = {role: np.bincount(graph.labels.codes[split.rows(role)]).tolist() for role in Role if role}
+    assert sizes == {
+        Role.TRAIN: [300, 60],
+        Role.VALIDATION: [100, 20],
+        Role.TEST: [50, 10],
+        Role.NEW: [50, 10],
+    }
+    assert split.rows(Role.UNLABELLED).tolist() == list(range(600, 650))
+
+
+def test_the_seed_fixes_the_split():
+    first, again, other = (make_split(graph_of([0, 1] * 50), SplitOptions(seed=s)).roles for s in (3, 3, 4))
+    assert (first == again).all() and (first != other).any()
+
+
+@given(
+    codes=st.lists(st.integers(0, 12), min_size=1, max_size=40),
+    shares=st.tuples(st.floats(0, 0.99), st.floats(0, 0.99), st.none() | st.floats(0.01, 1)),
+)
+def test_every_class_keeps_a_training_node(codes, shares):
+    graph = graph_of(codes)
+    split = make_split(graph, SplitOptions(None, *shares))
+    assert set(graph.labels.codes[split.rows(Role.TRAIN)]) == set(codes)
+
+
+def test_sizes_of_zero_hold_out_nothing():
+    split = make_split(graph_of([0, 1] * 20), SplitOptions(test_size=0, validation_size=0))
+    assert (split.roles == Role.TRAIN).all()
+
+
+def test_fewer_labels_leave_the_test_nodes_as_they_were():
+    graph = graph_of([0, 1] * 500)
+    full, few = make_split(graph, SplitOptions()), make_split(graph, SplitOptions(labelled=0.1))
+    assert len(few.rows(Role.TRAIN, Role.VALIDATION)) == 100
+    np.testing.assert_array_equal(few.rows(Role.TEST, Role.NEW), full.rows(Role.TEST, Role.NEW))
+
+
+@pytest.mark.parametrize(("nodes", "tests"), [(2708, 553), (3312, 678), (19_717, 3985)])
+def test_the_nsl_split_has_the_sizes_of_nsls_example_for_any_seed(nodes, tests):
+    one, other = (make_split(graph_of(np.arange(nodes) % 3), SplitOptions("nsl", seed=s)) for s in (0, 9))
+    assert (one.counts["test"], one.counts["new"]) == (tests, 0)
+    np.testing.assert_array_equal(one.rows(Role.TEST), other.rows(Role.TEST))
+
+
+def test_a_test_size_that_cannot_apply_is_pointed_out(capsys):
+    make_split(graph_of([0, 1] * 20), SplitOptions("nsl", test_size=0))
+    assert "--test-size has no effect" in capsys.readouterr().err
+
+
+def test_a_published_split_applies_only_when_asked_for():
+    roles = np.repeat(np.array([Role.TRAIN, Role.VALIDATION, Role.TEST, Role.UNLABELLED], np.int8), 10)
+    graph = graph_of([0, 1] * 20, roles=roles)
+    public = make_split(graph, SplitOptions("public"))
+    assert (public.roles == roles).all() and public.validation_only_selects
+    assert make_split(graph, SplitOptions()).method == "random"
+    with pytest.raises(InputError, match="no public split"):
+        make_split(replace(graph, roles=None), SplitOptions("public"))
+
+
+def test_a_users_split_gets_validation_nodes_from_its_training_side():
+    roles = np.repeat(np.array([Role.TRAIN, Role.TEST], np.int8), 20)
+    graph = graph_of([0, 1] * 20, roles=roles, roles_are_default=True)
+    split = make_split(graph, SplitOptions(validation_size=0.2))
+    assert split.rows(Role.TEST).tolist() == list(range(20, 40))
+    assert split.counts["validation"] == 4 and not split.validation_only_selects
+    assert Role.VALIDATION not in graph.roles
+
+
+def test_a_time_split_tests_on_the_newest_and_removes_late_unlabelled_nodes():
+    times = np.array([*range(20), 3, 30, np.nan], float)
+    split = make_split(graph_of([0, 1] * 10 + [-1, -1, 0], times=times), SplitOptions(validation_size=0))
+    assert split.rows(Role.TEST).tolist() == [16, 17]
+    assert split.rows(Role.NEW).tolist() == [18, 19, 21]
+    assert split.rows(Role.TRAIN).tolist() == [*range(16), 22]
+
+
+@given(times=st.lists(st.integers(0, 4), min_size=5, max_size=30).filter(lambda t: len(set(t)) > 1))
+def test_training_nodes_are_all_older_than_test_nodes(times):
+    graph = graph_of(np.arange(len(times)) % 2, times=np.array(times, float))
+    split = make_split(graph, SplitOptions())
+    fitted, tested = split.rows(Role.TRAIN, Role.VALIDATION), split.rows(Role.TEST, Role.NEW)
+    assert graph.times[fitted].max() < graph.times[tested].min()
+
+
+def test_one_time_for_all_nodes_is_refused():
+    with pytest.raises(InputError, match="same time"):
+        make_split(graph_of([0, 1] * 10, times=np.ones(20)), SplitOptions())
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("test_size", 20), ("test_size", None), ("validation_size", np.nan), ("labelled", 0), ("seed", None)],
+)
+def test_a_bad_option_names_its_flag(name, value):
+    with pytest.raises(InputError, match=f"--{name.replace('_', '-')} is"):
+        SplitOptions(**{name: value})

@@ -1,0 +1,38 @@
+import json
+
+import numpy as np
+import pytest
+
+from nsl_nodenet.metrics import score
+
+
+def test_two_classes_by_hand():
+    positive = np.array([0.05, 0.05, 0.65, 0.85, 0.35])
+    truth = np.eye(2, dtype=bool)[[0, 0, 0, 1, 1]]
+    scores = score(np.stack([1 - positive, positive], axis=1), truth, ("no", "yes"), multi=False)
+    assert (scores.count, scores.accuracy, scores.micro_f1) == pytest.approx((5, 0.6, 0.6))
+    assert scores.interval == pytest.approx((0.2307, 0.8824), abs=1e-4)
+    assert scores.balanced_accuracy == scores.macro_f1 == pytest.approx((2 / 3 + 1 / 2) / 2)
+    assert scores.roc_auc == pytest.approx(5 / 6)
+    # Two right at 0.95, one right at 0.85, two wrong at 0.65.
+    assert scores.calibration_error == pytest.approx((2 * 0.05 + 0.15 + 2 * 0.65) / 5)
+    assert str(scores).startswith("60.0% (95% interval 23.1% to 88.2%, 5 nodes)")
+    assert scores.class_table().splitlines()[2].split() == ["yes", "0.500", "0.500", "0.500", "2"]
+
+
+def test_a_class_that_is_neither_present_nor_predicted_does_not_lower_the_means():
+    scores = score(np.eye(3)[[0, 1]], np.eye(3, dtype=bool)[[0, 1]], ("a", "b", "c"), multi=False)
+    assert (scores.macro_f1, scores.balanced_accuracy, scores.calibration_error) == (1, 1, 0)
+
+
+def test_several_labels_by_hand():
+    probabilities = np.array([[0.95, 0.95, 0.05], [0.95, 0.05, 0.05]])
+    scores = score(probabilities, np.array([[1, 1, 0], [1, 0, 1]], bool), ("a", "b", "c"), multi=True)
+    assert (scores.accuracy, scores.micro_f1, scores.macro_f1) == pytest.approx((1 / 2, 6 / 7, 2 / 3))
+    assert scores.calibration_error == pytest.approx(0.95 - 5 / 6)
+
+
+def test_one_node_gives_strict_json():
+    scores = score(np.array([[0.2, 0.8]], np.float32), np.array([[True, False]]), ("a", "b"), multi=False)
+    stored = json.loads(json.dumps(scores.to_json(), allow_nan=False))
+    assert (stored["accuracy"], stored["roc_auc"]) == (0, None)
