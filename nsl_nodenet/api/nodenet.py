@@ -193,7 +193,8 @@ class NodeNet:
     def _repr_html_(self) -> str | None:
         if not hasattr(self, "_classifier"):
             return None
-        return f"<pre>{html.escape(repr(self))}</pre>{Plot(loss_charts(self.curves_))._repr_html_()}"
+        summary = f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
+        return summary + Plot(loss_charts(self.curves_))._repr_html_()
 
     def _checkpoints(self, problem: Problem, start: Start) -> Checkpoints:
         if self.checkpoint is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import StandardScaler, normalize
 
 from nsl_nodenet.api.report.sample import Sample, dense
 from nsl_nodenet.features.transform import spread_sample
@@ -66,7 +66,7 @@ def _second_opinion(sample: Sample, votes: np.ndarray, voters: np.ndarray) -> np
         np.log1p(voters[:, None] - votes),
         np.broadcast_to(np.log1p(truth.sum(axis=0)), truth.shape),
     )
-    pairs = scale(np.stack(evidence, axis=-1, dtype=float).reshape(truth.size, -1))
+    pairs = StandardScaler().fit_transform(np.stack(evidence, axis=-1, dtype=float).reshape(truth.size, -1))
     fitted = spread_sample(np.arange(truth.size), _MOST_FITTED_PAIRS)
     regression = LogisticRegression(solver="newton-cholesky").fit(pairs[fitted], truth.ravel()[fitted])
     return regression.predict_proba(pairs)[:, 1].reshape(truth.shape)
