@@ -8,54 +8,88 @@ import io
 import json
 import time
 import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.records.storage import folder_of, reading, reporting
 from nsl_nodenet.tf_import import tf
 from nsl_nodenet.training.history import RunState
 
 FORMAT_VERSION = 1
+# A fit that is over sooner writes no checkpoint.
+INTERVAL_SECONDS = 30.0
 _ARRAY_FIELDS = ("weights", "best_weights", "slots")
+_AFRESH = "delete it to start afresh"
 
 
 class Checkpoints:
-    """The runs of one fit, written to `path` every `interval` seconds if this process `writes`.
+    """The runs of one fit, written to `path` from time to time if this process `writes`.
+
+    A finished run is one copy of its model's weights, held until `discard`.
 
     Args:
         path: Any tf.io.gfile path, or None to keep nothing.
-        fingerprint: Digests of what the fit depends on, by name. A stored checkpoint must match them.
+        fingerprint: What the fit depends on, by name. A stored checkpoint must match it.
     """
 
     def __init__(
-        self,
-        path: str | None = None,
-        fingerprint: dict[str, str] | None = None,
-        interval: float = 30.0,
-        writes: bool = True,
+        self, path: str | None = None, fingerprint: dict[str, str] | None = None, writes: bool = True
     ) -> None:
-        self._path = path
-        self._fingerprint = fingerprint or {}
-        self._interval = interval
+        self.path = path
+        self.fingerprint = fingerprint or {}
         self._writes = writes and path is not None
+        # Other fits may share the folder; a fit that resumes replaces what its kill left half-written.
+        self._staged = f"{path}.{zlib.crc32(json.dumps(self.fingerprint).encode()):08x}.tmp"
         self._saved_at = time.monotonic()
         self._started = 0
-        self.runs = self._load(path) if path and tf.io.gfile.exists(path) else []
+        self.runs = self._load(path) if path else []
+        self._on_disk = bool(self.runs)
 
-    def next_run(self, name: str) -> RunState:
+    def next_run(self, name: str, plan: str) -> RunState:
+        """The stored state of the fit's next run, or a fresh one."""
         number, self._started = self._started, self._started + 1
-        if self._path is None:
-            return RunState(name, number)
-        if number == len(self.runs):
-            self.runs.append(RunState(name, number))
+        if number >= len(self.runs):
+            state = RunState(name, number, plan)
+            if self.path is not None:
+                self.runs.append(state)
+            return state
+        if (self.runs[number].name, self.runs[number].plan) != (name, plan):
+            raise InputError(
+                f"The checkpoint {self.path} was made by other training steps, or another network, than "
+                f"this fit's {name!r}. Finish it with the code that made it, or {_AFRESH}."
+            )
         return self.runs[number]
 
     def is_due(self) -> bool:
-        return self._writes and time.monotonic() - self._saved_at >= self._interval
+        return self._writes and time.monotonic() - self._saved_at >= INTERVAL_SECONDS
 
     def save(self) -> None:
+        """Replaces the checkpoint, or after a failure leaves it as it was."""
+        path = str(self.path)
+        with reporting("write the checkpoint", path, "Make room, then run the same command again."):
+            try:
+                tf.io.gfile.makedirs(folder_of(path))
+                with tf.io.gfile.GFile(self._staged, "wb") as file:
+                    file.write(self._encoded())
+                tf.io.gfile.rename(self._staged, path, overwrite=True)
+            finally:
+                _remove(self._staged)
+        self._on_disk, self._saved_at = True, time.monotonic()
+
+    def discard(self) -> None:
+        """Ends this fit's checkpoint. One that another fit has put there meanwhile is not its business."""
+        if self._writes:
+            _remove(self._staged)
+            if self._on_disk:
+                _remove(str(self.path))
+        self.runs, self._on_disk = [], False
+
+    def _encoded(self) -> bytes:
         arrays: dict[str, Any] = {}
         runs = []
         for run in self.runs:
@@ -64,49 +98,44 @@ class Checkpoints:
                 arrays |= {f"{run.number}.{name}.{i}": array for i, array in enumerate(stored[name])}
                 stored[name] = len(stored[name])
             runs.append(stored)
-        header = {"format_version": FORMAT_VERSION, "fingerprint": self._fingerprint, "runs": runs}
+        header = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint, "runs": runs}
         content = io.BytesIO()
         np.savez(content, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-        staged = f"{self._path}.tmp"
-        try:
-            with tf.io.gfile.GFile(staged, "wb") as file:
-                file.write(content.getvalue())
-            tf.io.gfile.rename(staged, self._path, overwrite=True)
-        except tf.errors.OpError as error:
-            raise InputError(
-                f"Cannot write {self._path}: {error.message}. Make room, then run again."
-            ) from error
-        finally:
-            _remove(staged)
-        self._saved_at = time.monotonic()
-
-    def discard(self) -> None:
-        if self._writes:
-            _remove(str(self._path))
+        return content.getvalue()
 
     def _load(self, path: str) -> list[RunState]:
-        afresh = "delete it to start afresh"
-        with tf.io.gfile.GFile(path, "rb") as file:
-            content = io.BytesIO(file.read())
+        with reading(path):
+            if not tf.io.gfile.exists(path):
+                return []
+            with tf.io.gfile.GFile(path, "rb") as file:
+                content = io.BytesIO(file.read())
         try:
-            arrays = dict(np.load(content))
-            header = json.loads(arrays["header"].tobytes())
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"The checkpoint {path} is damaged; {afresh}.") from error
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"The checkpoint {path} is of a newer format. Upgrade nsl_nodenet, or {afresh}.")
-        for name, digest in self._fingerprint.items():
-            if header["fingerprint"].get(name) != digest:
+            with np.lib.npyio.NpzFile(content) as arrays:
+                header = json.loads(arrays["header"].tobytes())
+                if header["format_version"] > FORMAT_VERSION:
+                    raise InputError(
+                        f"The checkpoint {path} is of a newer format. Upgrade nsl_nodenet, or {_AFRESH}."
+                    )
+                self._check_belongs(header["fingerprint"])
+                for run in header["runs"]:
+                    for name in _ARRAY_FIELDS:
+                        run[name] = [arrays[f"{run['number']}.{name}.{i}"] for i in range(run[name])]
+                return [RunState(**run) for run in header["runs"]]
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path} is damaged, or is no checkpoint; {_AFRESH}.") from error
+
+    def _check_belongs(self, stored: dict[str, str]) -> None:
+        for name, value in self.fingerprint.items():
+            if stored.get(name) != value:
                 raise InputError(
-                    f"The checkpoint {path} was made with other {name}. Run the command that made it, "
-                    f"choose another --out, or {afresh}."
+                    f"The checkpoint {self.path} is of an unfinished fit that differs in {name}: "
+                    f"{stored.get(name)} then, {value} now. Finish that fit, choose another --out, "
+                    f"or {_AFRESH}."
                 )
-        for run in header["runs"]:
-            for name in _ARRAY_FIELDS:
-                run[name] = [arrays[f"{run['number']}.{name}.{i}"] for i in range(run[name])]
-        return [RunState(**run) for run in header["runs"]]
 
 
 def _remove(path: str) -> None:
-    if tf.io.gfile.exists(path):
+    with suppress(tf.errors.NotFoundError):
         tf.io.gfile.remove(path)

@@ -1,5 +1,6 @@
 """The raw documents of a fit: a Graph in memory, or packed records that stay on disk."""
 
+import math
 import os
 from collections.abc import Iterator
 from itertools import count
@@ -114,7 +115,9 @@ class StreamedNodes:
             yield np.searchsorted(self._visible, block.rows), self._encoder.transform(block.columns)
 
     def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
-        block_size = min(CHUNK, round(size / active.mean()))
+        # Even blocks, since the few seeds of a short last one would weigh as much as a whole batch.
+        share = math.ceil(self.count / parts)
+        block_size = math.ceil(share / max(round(share * active.mean() / size), math.ceil(share / CHUNK)))
         for epoch in count():
             idle = True
             for block in self._packed.blocks(block_size, seed=seed + epoch, part=part, parts=parts):

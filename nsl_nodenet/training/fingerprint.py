@@ -1,4 +1,4 @@
-"""Digests that tell whether a checkpoint belongs to this fit."""
+"""What tells whether a checkpoint, or another worker, belongs to this fit."""
 
 import hashlib
 from dataclasses import asdict
@@ -19,19 +19,28 @@ _STREAMED_SAMPLE = 20_000
 def fingerprint(
     problem: Problem, settings: Settings, start: Start, seed: int, replicas: int
 ) -> dict[str, str]:
+    """Short values by name. A refusal quotes the first that differs, so causes come before effects."""
     corpus = problem.corpus
     columns = corpus.graph.columns or corpus.sample(problem.visible, _STREAMED_SAMPLE)
-    begun = start.exported and start.exported.card["sha256"]
+    given = asdict(settings) | {
+        "seed": seed,
+        "stream": corpus.streams,
+        "continue_from": start.exported and _digest(repr(start.exported.card["sha256"])),
+    }
     return {
-        "settings": _digest(
-            repr((asdict(settings), seed, replicas, begun, start.base_model is None, __version__))
-        ),
-        "data": _digest(
-            repr((corpus.schema, problem.classes, corpus.streams)),
+        "the release of nsl_nodenet": __version__,
+        **{f"--{name.replace('_', '-')}": _shown(value) for name, value in given.items()},
+        "the number of devices": str(replicas),
+        "its data or split": _digest(
+            repr((corpus.schema, problem.classes)),
             *(column.values for column in columns),
             *(problem.visible, problem.adjacency, problem.truth, problem.train, problem.validation),
         ),
     }
+
+
+def _shown(value: Any) -> str:
+    return "unset" if value is None else str(value)
 
 
 def _digest(*parts: Any) -> str:
@@ -43,4 +52,4 @@ def _digest(*parts: Any) -> str:
                     digest.update(text.encode(errors="surrogatepass") + b"\0")
             else:
                 digest.update(np.ascontiguousarray(piece).data)
-    return digest.hexdigest()
+    return digest.hexdigest()[:16]

@@ -12,6 +12,7 @@ class RunState:
 
     Attributes:
         number: Its place among the runs of one fit.
+        plan: What it was asked to do, and from which weights. A checkpoint of another plan is refused.
         curves: For each loss term, and for "validation", its [step, value] pairs.
         weights: The model's variables when last saved; once finished, the result.
         slots: The optimiser's variables when last saved.
@@ -19,6 +20,7 @@ class RunState:
 
     name: str
     number: int
+    plan: str = ""
     step: int = 0
     finished: bool = False
     best_step: int = 0

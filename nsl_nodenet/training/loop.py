@@ -1,7 +1,9 @@
 """The one training loop: a step function over an iterator of batches, under a tf.distribute strategy."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from nsl_nodenet.tf_import import tf
 from nsl_nodenet.training.adam import Adam
 from nsl_nodenet.training.batches import Task
 from nsl_nodenet.training.checkpoints import Checkpoints
+from nsl_nodenet.training.distribution import check_in_step, from_all_workers, reporting_lost_workers
 from nsl_nodenet.training.history import RunState
 
 
@@ -79,43 +82,57 @@ class Trainer:
         self, name: str, task: Task, schedule: Schedule, validate: Callable[[], float] | None = None
     ) -> RunState:
         """Trains on from the current weights. With `validate`, stops early and keeps the best weights."""
-        checkpoints = self._runtime.checkpoints
-        state = checkpoints.next_run(name)
-        if not state.finished:
-            if state.step:
-                self.set_weights(state.weights)
-            _assign(
-                self._adam.slots, state.slots or [np.zeros(slot.shape, "f4") for slot in self._adam.slots]
-            )
-            with progress_bar(name, schedule.steps, "step") as bar:
-                bar.update(state.step)
-                for batches in self._batches(task, schedule, state):
-                    self._advance(state, batches, schedule, validate)
-                    bar.set_postfix(
-                        {term: curve[-1][1] for term, curve in state.curves.items()}, refresh=False
-                    )
-                    bar.update()
-                    if state.step >= schedule.steps or state.checks_since_best >= schedule.patience:
-                        break
-                    if checkpoints.is_due():
-                        state.weights, state.slots = self.get_weights(), [s.numpy() for s in self._adam.slots]
-                        checkpoints.save()
-            state.finish(state.best_weights or self.get_weights())
+        strategy, checkpoints = self._runtime.strategy, self._runtime.checkpoints
+        state = checkpoints.next_run(name, self._plan(schedule) if checkpoints.path else "")
+        with reporting_lost_workers(strategy):
+            position = (self._runtime.seed, checkpoints.fingerprint, name, schedule, state.step)
+            check_in_step(strategy, repr(position))
+            if not state.finished:
+                self._finish(state, task, schedule, validate)
         self.set_weights(state.weights)
         self._runtime.runs.append(replace(state, weights=[]))
         return state
+
+    def _plan(self, schedule: Schedule) -> str:
+        checksum = 0
+        for weights in self.get_weights():
+            checksum = zlib.crc32(weights.tobytes(), checksum)
+        return f"{schedule} from weights {checksum:08x}"
+
+    def _finish(
+        self, state: RunState, task: Task, schedule: Schedule, validate: Callable[[], float] | None
+    ) -> None:
+        checkpoints, slots = self._runtime.checkpoints, self._adam.slots
+        if state.step:
+            self.set_weights(state.weights)
+        _assign(slots, state.slots or [np.zeros(slot.shape, "f4") for slot in slots])
+        with progress_bar(state.name, schedule.steps, "step") as bar:
+            bar.update(state.step)
+            for batches in self._batches(task, schedule, state):
+                self._advance(state, batches, schedule, validate)
+                bar.set_postfix({term: curve[-1][1] for term, curve in state.curves.items()}, refresh=False)
+                bar.update()
+                if state.step >= schedule.steps or state.checks_since_best >= schedule.patience:
+                    break
+                if checkpoints.is_due():
+                    state.weights, state.slots = self.get_weights(), [slot.numpy() for slot in slots]
+                    checkpoints.save()
+        state.finish(state.best_weights or self.get_weights())
 
     def _batches(self, task: Task, schedule: Schedule, state: RunState) -> Iterator[tuple[Batch, ...]]:
         """For each step, a batch for each of this worker's replicas."""
         strategy = self._runtime.strategy
         parts = strategy.num_replicas_in_sync
-        size = schedule.batch_size or (task.nodes.count if parts > 1 else None)
-        draw = state.number if schedule.seed is None else schedule.seed
-        seed = int(np.random.default_rng([self._runtime.seed, draw]).integers(2**31))
         local = strategy.experimental_local_results(
             strategy.experimental_distribute_values_from_function(lambda each: each.replica_id_in_sync_group)
         )
-        return zip(*(task.batches(size, seed, state.step, int(part), parts) for part in local), strict=True)
+        if schedule.batch_size is None:
+            # A share of a small graph has nearly all of it for neighbours, so dividing it would gain nothing.
+            return repeat((task.whole._replace(scale=tf.constant(1 / parts)),) * len(local))
+        draw = state.number if schedule.seed is None else schedule.seed
+        seed = int(np.random.default_rng([self._runtime.seed, draw]).integers(2**31))
+        shares = (task.batches(schedule.batch_size, seed, state.step, int(part), parts) for part in local)
+        return zip(*shares, strict=True)
 
     def _advance(
         self,
@@ -129,13 +146,17 @@ class Trainer:
         rate *= min(1, state.step / schedule.warm_up)
         terms = self.step(batches, state.step, rate, schedule.weight_decay)
         if not np.isfinite(sum(terms.values())):
+            # Resuming would only fail again, and the corrected command would be refused.
+            self._runtime.checkpoints.discard()
             raise InputError(
                 f"The loss stopped being finite at step {state.step} of {state.name}. "
                 "Try a lower --learning-rate, or --scaling standard for features of very large size."
             )
         state.record(terms)
         if validate and (state.step % schedule.check_every == 0 or state.step == schedule.steps):
-            state.record_check(validate(), self.get_weights)
+            # Workers on unlike hardware round differently, yet all must stop at the same step.
+            loss = from_all_workers(self._runtime.strategy, validate())[0]
+            state.record_check(float(loss), self.get_weights)
 
     def step(self, batches: tuple[Batch, ...], number: int, rate: float, decay: float) -> dict[str, float]:
         """One update from a batch per local replica. Returns the loss terms, summed over all replicas."""
