@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from sklearn import metrics
 
@@ -51,6 +52,10 @@ class Scores:
             for row in self.per_class
         )
         return "\n".join([f"{'class':<{width}}  precision  recall     F1     nodes", *rows])
+
+    def _repr_html_(self) -> str:
+        table = pd.DataFrame(self.per_class).to_html(index=False, float_format="{:.3f}".format)
+        return f"<p>{self}</p>{table}"
 
     def __str__(self) -> str:
         low, high = self.interval

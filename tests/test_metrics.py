@@ -36,3 +36,8 @@ def test_one_node_gives_strict_json():
     scores = score(np.array([[0.2, 0.8]], np.float32), np.array([[True, False]]), ("a", "b"), multi=False)
     stored = json.loads(json.dumps(scores.to_json(), allow_nan=False))
     assert (stored["accuracy"], stored["roc_auc"]) == (0, None)
+
+
+def test_a_class_name_stays_text_in_a_notebook():
+    html = score(np.eye(2), np.eye(2, dtype=bool), ("<b>", "c"), multi=False)._repr_html_()
+    assert "100.0%" in html and "&lt;b&gt;" in html and "<b>" not in html

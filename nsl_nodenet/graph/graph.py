@@ -68,6 +68,11 @@ class Graph:
             times=None if self.times is None else self.times[rows],
         )
 
+    def _repr_html_(self) -> str:
+        from nsl_nodenet.graph.diagnostics import diagnose  # it imports this module
+
+        return diagnose(self)._repr_html_()
+
     def __repr__(self) -> str:
         return (
             f"{self.name}: {self.node_count:,} nodes ({self.labels.known.sum():,} labelled, "

@@ -29,6 +29,7 @@ def fit_logistic(problem: Problem) -> tuple[Encoder, Any]:
         features, truth = nodes.take(np.flatnonzero(known)), problem.truth[known]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "Label .* is present in all training examples")
             if problem.multi:
                 return OneVsRestClassifier(model).fit(features, truth)
             return model.fit(features, truth.argmax(axis=1))

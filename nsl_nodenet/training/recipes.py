@@ -29,7 +29,12 @@ def fit_recipe(problem: Problem, given: Settings, start: Start, runtime: Runtime
 
     began = time.monotonic()
     fitted = fit(given, runtime)
-    return _tune(fit, given, fitted, runtime, time.monotonic() - began) if given.tune else fitted
+    if given.tune:
+        fitted = _tune(fit, given, fitted, runtime, time.monotonic() - began)
+    if start.exported is not None or start.base_model is not None:
+        # The recipe's layers were never built, so the model card must not list them.
+        fitted = replace(fitted, chosen=fitted.chosen | {"hidden": None, "batch_norm": None})
+    return fitted
 
 
 def _tune(
@@ -74,5 +79,5 @@ def _suggest(trial: Any, given: Settings, default: dict[str, Any]) -> dict[str, 
         "dropout": trial.suggest_float("dropout", 0, 0.7),
         "learning_rate": around("learning_rate", settings.learning_rate or default["learning_rate"], 3),
         "weight_decay": around("weight_decay", default["weight_decay"], 10),
-        "alpha": around("alpha", settings.alpha[0] if settings.alpha else 0.05, 10),
+        "alpha": (around("alpha", settings.alpha[0] if settings.alpha else 0.05, 10),) * 3,
     }

@@ -37,6 +37,7 @@ def test_taking_nodes_keeps_the_edges_among_them():
     assert (part.ids.tolist(), part.columns[0].values.tolist()) == (["z", "x"], [12, 10])
     assert part.adjacency.toarray().tolist() == [[0, 0], [5, 0]]
     assert repr(part) == "graph: 2 nodes (1 labelled, 2 classes), 1 directed edges"
+    assert "year" in part._repr_html_()
 
 
 def test_a_schema_survives_json():
