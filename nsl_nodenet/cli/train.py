@@ -10,7 +10,7 @@ from nsl_nodenet.cli.settings_arguments import add_settings_arguments, given_set
 from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source, source_options
 from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords
 
-CHECKPOINT_FILE = ".checkpoint.npz"
+CHECKPOINT_FILE = ".checkpoint-{seed}.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +42,8 @@ def run(args: argparse.Namespace) -> None:
 
     from nsl_nodenet.api.nodenet import NodeNet
 
-    model = NodeNet(
-        continue_from=args.continue_from, checkpoint=storage.join(out, CHECKPOINT_FILE), **keywords
-    )
+    checkpoint = storage.join(out, CHECKPOINT_FILE.format(seed=args.seed))
+    model = NodeNet(continue_from=args.continue_from, checkpoint=checkpoint, **keywords)
     model.fit(**source, stream=args.stream)
     version = model.export(out) if model.is_chief else None
     report = version and storage.join(version, REPORT_FILE)

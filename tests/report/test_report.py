@@ -84,7 +84,7 @@ def two_classes():
     labels = [HOSTILE, *(("fruit", HOSTILE)[row % 2] for row in range(1, 120))]
     edges = pd.DataFrame({"source": ids, "target": np.roll(ids, 2)})
     graph = nsl_nodenet.read_graph(pd.DataFrame({"id": ids, "text": texts}), edges, label=labels)
-    return quick(replace(graph, name=HOSTILE))
+    return NodeNet("paper", steps=60, hidden=64).fit(replace(graph, name=HOSTILE))
 
 
 def test_top_words_and_the_wrong_label_are_found(two_classes):
