@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from typing import Any
 
 
@@ -20,7 +21,9 @@ log.propagate = False
 
 def progress_bar(description: str, total: int | None, unit: str) -> Any:
     """A tqdm bar for terminals and notebooks. It stays hidden in logs, when quiet, and for quick jobs."""
-    from tqdm.auto import tqdm
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # without widgets, text bars are fine
+        from tqdm.auto import tqdm
 
     hidden = None if log.isEnabledFor(logging.INFO) else True
     return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, disable=hidden)

@@ -1,5 +1,6 @@
 """Sparse-by-dense products on TensorFlow's CSR kernels, several times as fast as those of `tf.sparse`."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,17 @@ class SparseOperator:
             indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
         )
 
+    @cached_property
+    def _transposed(self) -> tf.Tensor:
+        # With `transpose_a` the product adds its threads' sums in no fixed order, so fits would not repeat.
+        return tf.raw_ops.SparseMatrixTranspose(input=self._csr, type=tf.float32)
+
     def __matmul__(self, dense: tf.Tensor) -> tf.Tensor:
         # TensorFlow's own gradient also builds the sparse side's, which is slow to trace and unused.
         @tf.custom_gradient
         def product(right: tf.Tensor) -> Any:
             def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                return tf.raw_ops.SparseMatrixMatMul(a=self._csr, b=upstream, transpose_a=True)
+                return tf.raw_ops.SparseMatrixMatMul(a=self._transposed, b=upstream)
 
             return tf.raw_ops.SparseMatrixMatMul(a=self._csr, b=right), gradient
 

@@ -27,7 +27,7 @@ def supervised_schedule(
     if settings.batch_size is None and fits and not problem.corpus.streams:
         return full_graph
     size = settings.batch_size or BATCH_SIZE
-    steps = max(round(1.5 * full_graph.steps), round(60 * math.sqrt(problem.train.sum() / size)))
+    steps = round(full_graph.steps * max(1.5, math.sqrt(problem.train.sum() / size)))
     return replace(full_graph, steps=steps, batch_size=size, final_rate=0.1, check_every=max(10, steps // 20))
 
 
@@ -51,6 +51,11 @@ def student_schedule(problem: Problem, settings: Settings, hidden: tuple[int, ..
         0.03 if len(hidden) == 1 else 0.01 * min(1, 256 / max(hidden, default=1))
     )
     return Schedule(steps, rate, decay, size, final_rate=0.2)
+
+
+def weight_decay(problem: Problem, strength: float) -> float:
+    """The prior that weight decay stands for matters less as labels grow in number."""
+    return strength / math.sqrt(problem.train.sum())
 
 
 def refit_steps(best_step: int) -> int:

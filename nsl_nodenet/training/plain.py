@@ -14,7 +14,7 @@ from nsl_nodenet.training.settings import Settings
 
 HIDDEN = (128,)
 STEPS = 100
-WEIGHT_DECAY = 3e-3
+DECAY = 0.06
 
 
 def fit_plain(problem: Problem, settings: Settings, start: Start, runtime: Runtime) -> Fitted:
@@ -34,7 +34,7 @@ def fit_plain(problem: Problem, settings: Settings, start: Start, runtime: Runti
         active, fanouts = (np.ones_like(known), (budget.GRAPH_TERM_FANOUT,)) if uses_graph else (known, ())
         return Task(nodes, edges, *problem.labels_of(known), active, fanouts)
 
-    decay = WEIGHT_DECAY if settings.weight_decay is None else settings.weight_decay
+    decay = budget.weight_decay(problem, DECAY) if settings.weight_decay is None else settings.weight_decay
     full_graph = Schedule(STEPS, settings.learning_rate or 0, decay)
     schedule = budget.supervised_schedule(problem, settings, full_graph, budget.FULL_GRAPH_NODES_MLP)
     schedule = replace(schedule, steps=settings.steps or schedule.steps)

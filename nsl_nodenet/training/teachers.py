@@ -20,11 +20,11 @@ from nsl_nodenet.training.problem import Problem
 from nsl_nodenet.training.selection import Judge, bounded
 from nsl_nodenet.training.settings import Settings
 
-_WORD_DROPOUT = 0.65
+_WORD_DROPOUT = 0.7
 _STEPS = 80
-_RATE = 0.03
+_RATE = 0.025
 _PATIENCE = 2
-_DECAY, _DECAYS = 0.02, {"appnp": 0.04}
+_DECAY = 0.035
 # With a larger share of nodes labelled, the consistency term is not worth its second pass.
 _FEW_LABELS = 0.25
 
@@ -57,8 +57,7 @@ class Teacher:
             self._model = self._build(problem.encoded(encoding)[1].width, runtime.seed)
         self._trainer = Trainer(self._model, runtime)
         self._initial = self._trainer.get_weights()
-        # The prior that weight decay stands for matters less as labels grow in number.
-        decay = _DECAYS.get(kind, _DECAY) / math.sqrt(problem.train.sum())
+        decay = budget.weight_decay(problem, _DECAY)
         full_graph = Schedule(_STEPS, _RATE, decay, check_every=10, patience=_PATIENCE)
         self._schedule = budget.supervised_schedule(
             problem, settings, full_graph, budget.FULL_GRAPH_NODES_GNN
