@@ -30,6 +30,12 @@ def open_corpus(
         if stream or not fits_in_memory(packed):
             log.info(f"Streaming {packed.structure!r}")
             check_trainable(replace(packed.structure, columns=packed.sample(1)))
+            held = (packed.schema.columns, packed.structure.labels.multi)
+            if exported is not None and held != (exported.schema.columns, exported.multi):
+                raise InputError(
+                    f"{paths[0]} does not hold the columns and kind of labels that {exported.path} takes. "
+                    "Pack just those, in its order, or give --no-stream."
+                )
             return StreamedCorpus(packed)
     graph = read_graph(source, edges, **reading)
     check_trainable(graph)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from nsl_nodenet import InputError, NodeNet, load
-from nsl_nodenet.graph import Role
+from nsl_nodenet.graph import Role, SplitOptions, make_split
+from nsl_nodenet.records.packing import pack
 
 
 @pytest.fixture
@@ -41,3 +42,9 @@ def test_train_learns_a_new_class_as_the_next_version(earlier, papers, citations
     assert model.path == result["model"] == str(tmp_path / "model" / "2")
     assert model.encoder.feature_names == earlier.classifier_.encoder.feature_names
     assert model.predict(papers[3:6]).tolist() == ["birds", "rocks", "stars"]
+
+
+def test_streamed_records_of_other_columns_are_refused(earlier, graph, tmp_path):
+    pack(graph, make_split(graph, SplitOptions()), tmp_path / "packed")
+    with pytest.raises(InputError, match="does not hold the columns"):
+        NodeNet(continue_from=tmp_path / "model").fit(tmp_path / "packed", stream=True)
