@@ -25,7 +25,7 @@ from nsl_nodenet.training.teachers import Teacher, View
 
 NEW_SHARE = 0.4
 STRENGTHS = (0.0, 0.05, 0.3)
-WORD_DROPOUT = 0.6
+WORD_DROPOUT = 0.65
 # Nodes without a label are the ones to get right, so the clean view is mostly spent on them.
 LABELLED_CLEAN_SHARE = 0.2
 
@@ -98,6 +98,8 @@ def fit_student(
     encoder, nodes = problem.encoded(course.encoding)
     class_weights = problem.class_weights(settings.class_weight)
     hidden = budget.student_size(problem, nodes.width) if settings.hidden is None else settings.hidden
+    if settings.dropout is None:
+        settings = replace(settings, dropout=budget.student_dropout(problem))
     with runtime.strategy.scope():
         network = start.network(problem, settings, nodes.width, hidden, runtime.seed)
         noise = Dropout(WORD_DROPOUT * problem.word_share(course.encoding), runtime.seed)
@@ -142,6 +144,7 @@ def fit_student(
         "teachers": course.blend,
         "alpha": alpha,
         "hidden": hidden,
+        "dropout": settings.dropout,
         "steps": schedule.steps,
         "learning_rate": schedule.learning_rate,
         "weight_decay": schedule.weight_decay,

@@ -42,6 +42,11 @@ def student_size(problem: Problem, input_width: int) -> tuple[int, ...]:
     return (width, width)
 
 
+def student_dropout(problem: Problem) -> float:
+    """A small graph is learnt by heart too easily. On a larger one the student needs all its units."""
+    return round(0.5 * min(1, (2_800 / problem.node_count) ** 2), 1)
+
+
 def student_schedule(problem: Problem, settings: Settings, hidden: tuple[int, ...]) -> Schedule:
     """The student needs no neighbourhoods, so mini-batches are the faster way at any size."""
     size = settings.batch_size or BATCH_SIZE
