@@ -15,6 +15,8 @@ from nsl_nodenet.records.stream import PackedGraph
 from nsl_nodenet.training.nodes import CHUNK, Nodes, NodesInMemory, Pool
 
 _ENCODER_SAMPLE = 100_000
+# Of the records' own features. Their neighbours' copies, and the blocks read ahead, come on top.
+_BLOCK_BYTES = 2**25
 # Dropout and products on a CSR matrix stay the cheaper ones up to about this share of filled cells.
 _SPARSE_TRAINING_DENSITY = 0.4
 
@@ -22,6 +24,11 @@ _SPARSE_TRAINING_DENSITY = 0.4
 def fits_in_memory(packed: PackedGraph) -> bool:
     """Training holds the raw features, two encodings of them, and room to work."""
     return 6 * packed.feature_bytes < os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _block_size(packed: PackedGraph) -> int:
+    """The records to read at a time: fewer if they are wide, as those that need streaming often are."""
+    return min(CHUNK, math.ceil(_BLOCK_BYTES * packed.manifest.node_count / max(packed.feature_bytes, 1)))
 
 
 class Corpus:
@@ -79,15 +86,12 @@ class StreamedCorpus(Corpus):
         return self._packed.sample(size)
 
     def encode(self, visible: np.ndarray, how: str | Encoder) -> tuple[Encoder, Nodes]:
-        encoder = (
-            Encoder.fit_transform(self.sample(visible, _ENCODER_SAMPLE), how)[0]
-            if isinstance(how, str)
-            else how
-        )
+        size = min(_ENCODER_SAMPLE, 16 * _block_size(self._packed))
+        encoder = Encoder.fit_transform(self.sample(visible, size), how)[0] if isinstance(how, str) else how
         return encoder, StreamedNodes(self._packed, encoder, visible)
 
     def held_out(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, tuple[Column, ...]]]:
-        for block in self._packed.blocks(CHUNK, files="test", neighbors=False):
+        for block in self._packed.blocks(_block_size(self._packed), files="test", neighbors=False):
             yield block.rows, block.columns
 
 
@@ -100,7 +104,7 @@ class StreamedNodes:
 
     def take(self, rows: np.ndarray) -> Any:
         found, parts = [], []
-        for block in self._packed.blocks(CHUNK, neighbors=False):
+        for block in self._packed.blocks(_block_size(self._packed), neighbors=False):
             local = np.searchsorted(self._visible, block.rows)
             if len(wanted := np.flatnonzero(np.isin(local, rows))):
                 found.append(local[wanted])
@@ -111,13 +115,14 @@ class StreamedNodes:
         return stacked[order[np.searchsorted(have[order], rows)]]
 
     def chunks(self) -> Iterator[tuple[np.ndarray, Any]]:
-        for block in self._packed.blocks(CHUNK, neighbors=False):
+        for block in self._packed.blocks(_block_size(self._packed), neighbors=False):
             yield np.searchsorted(self._visible, block.rows), self._encoder.transform(block.columns)
 
     def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
         # Even blocks, since the few seeds of a short last one would weigh as much as a whole batch.
         share = math.ceil(self.count / parts)
-        block_size = math.ceil(share / max(round(share * active.mean() / size), math.ceil(share / CHUNK)))
+        largest = max(2 * size, _block_size(self._packed))
+        block_size = math.ceil(share / max(round(share * active.mean() / size), math.ceil(share / largest)))
         for epoch in count():
             idle = True
             for block in self._packed.blocks(block_size, seed=seed + epoch, part=part, parts=parts):

@@ -55,6 +55,10 @@ class Runtime:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     runs: list[RunState] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        stored = [run.step for run in self.checkpoints.runs]
+        check_in_step(self.strategy, repr((self.seed, self.checkpoints.fingerprint, stored)))
+
 
 class Trainer:
     """Trains one model. Its step is traced once, however many tasks and schedules follow.
@@ -70,7 +74,7 @@ class Trainer:
         with runtime.strategy.scope():
             self._adam = Adam(self._trainable)
         self._term_names: list[str] = []
-        self._traced: Any = None
+        self._traced: dict[type, Any] = {}
 
     def get_weights(self) -> list[np.ndarray]:
         return [variable.numpy() for variable in self._variables]
@@ -85,8 +89,7 @@ class Trainer:
         strategy, checkpoints = self._runtime.strategy, self._runtime.checkpoints
         state = checkpoints.next_run(name, self._plan(schedule) if checkpoints.path else "")
         with reporting_lost_workers(strategy):
-            position = (self._runtime.seed, checkpoints.fingerprint, name, schedule, state.step)
-            check_in_step(strategy, repr(position))
+            check_in_step(strategy, f"{name} {schedule}")
             if not state.finished:
                 self._finish(state, task, schedule, validate)
         self.set_weights(state.weights)
@@ -118,6 +121,8 @@ class Trainer:
                     state.weights, state.slots = self.get_weights(), [slot.numpy() for slot in slots]
                     checkpoints.save()
         state.finish(state.best_weights or self.get_weights())
+        if checkpoints.is_due():
+            checkpoints.save()
 
     def _batches(self, task: Task, schedule: Schedule, state: RunState) -> Iterator[tuple[Batch, ...]]:
         """For each step, a batch for each of this worker's replicas."""
@@ -161,12 +166,13 @@ class Trainer:
     def step(self, batches: tuple[Batch, ...], number: int, rate: float, decay: float) -> dict[str, float]:
         """One update from a batch per local replica. Returns the loss terms, summed over all replicas."""
         arguments = (batches, tf.constant([number, rate, decay], tf.float32))
-        if self._traced is None:
+        kind = type(batches[0].features)  # one scaling of a matrix may be sparse, and another dense
+        if kind not in self._traced:
             signature = (tuple(map(_any_size, batches)), tf.TensorSpec([3]))
-            self._traced = tf.function(self._distributed_step, autograph=False).get_concrete_function(
+            self._traced[kind] = tf.function(self._distributed_step, autograph=False).get_concrete_function(
                 *signature
             )
-        return dict(zip(self._term_names, self._traced(*arguments).numpy().tolist(), strict=True))
+        return dict(zip(self._term_names, self._traced[kind](*arguments).numpy().tolist(), strict=True))
 
     def _distributed_step(self, batches: tuple[Batch, ...], settings: tf.Tensor) -> tf.Tensor:
         strategy = self._runtime.strategy
