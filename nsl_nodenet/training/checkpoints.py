@@ -7,6 +7,7 @@ finished runs return their stored weights at once, and the unfinished one carrie
 import io
 import json
 import time
+import uuid
 import zipfile
 import zlib
 from contextlib import suppress
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.records.storage import folder_of, reading, reporting
+from nsl_nodenet.records.storage import folder_of, join, names_in, reading, reporting
 from nsl_nodenet.tf_import import tf
 from nsl_nodenet.training.history import RunState
 
@@ -43,8 +44,8 @@ class Checkpoints:
         self.path = path
         self.fingerprint = fingerprint or {}
         self._writes = writes and path is not None
-        # Other fits may share the folder; a fit that resumes replaces what its kill left half-written.
-        self._staged = f"{path}.{zlib.crc32(json.dumps(self.fingerprint).encode()):08x}.tmp"
+        # Tells what a kill of this fit left half-written from what other fits are writing now.
+        self._staging_prefix = f".tmp-checkpoint-{zlib.crc32(json.dumps(self.fingerprint).encode()):08x}-"
         self._saved_at = time.monotonic()
         self._started = 0
         self.runs = self._load(path) if path else []
@@ -71,20 +72,24 @@ class Checkpoints:
     def save(self) -> None:
         """Replaces the checkpoint, or after a failure leaves it as it was."""
         path = str(self.path)
+        staged = join(folder_of(path), self._staging_prefix + uuid.uuid4().hex)
         with reporting("write the checkpoint", path, "Make room, then run the same command again."):
             try:
                 tf.io.gfile.makedirs(folder_of(path))
-                with tf.io.gfile.GFile(self._staged, "wb") as file:
+                with tf.io.gfile.GFile(staged, "wb") as file:
                     file.write(self._encoded())
-                tf.io.gfile.rename(self._staged, path, overwrite=True)
+                tf.io.gfile.rename(staged, path, overwrite=True)
             finally:
-                _remove(self._staged)
+                _remove(staged)
         self._on_disk, self._saved_at = True, time.monotonic()
 
     def discard(self) -> None:
         """Ends this fit's checkpoint. One that another fit has put there meanwhile is not its business."""
         if self._writes:
-            _remove(self._staged)
+            folder = folder_of(str(self.path))
+            for name in names_in(folder) if tf.io.gfile.exists(folder) else ():
+                if name.startswith(self._staging_prefix):
+                    _remove(join(folder, name))
             if self._on_disk:
                 _remove(str(self.path))
         self.runs, self._on_disk = [], False

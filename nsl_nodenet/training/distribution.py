@@ -49,6 +49,7 @@ def _worker_count() -> int:
 @cache  # TensorFlow sets a cluster up once per process, before any other op
 def _cluster_strategy() -> tf.distribute.Strategy:
     log.info(f"Waiting for all {_worker_count()} workers of TF_CONFIG.")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # TensorFlow 2.20 announces its server otherwise
     try:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except (ValueError, RuntimeError, tf.errors.OpError) as error:

@@ -111,3 +111,13 @@ def test_a_quick_fit_leaves_the_checkpoint_of_a_slower_one(tmp_path):
     write(path)
     quick.discard()
     assert path.exists()
+
+
+def test_what_a_kill_left_half_written_goes_with_the_checkpoint(path, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr(tf.io.gfile, "rename", lambda *_, **__: None)
+        killed.setattr(tf.io.gfile, "remove", lambda _: None)
+        Checkpoints(str(path), FINGERPRINT).save()
+    assert len(list(path.parent.iterdir())) == 2
+    Checkpoints(str(path), FINGERPRINT).discard()
+    assert list(path.parent.iterdir()) == []
