@@ -114,13 +114,21 @@ def main() -> None:
     parser.add_argument(
         "protocols", nargs="*", metavar="PROTOCOL", help=f"of {', '.join(PROTOCOLS)}; default all"
     )
-    names = parser.parse_args().protocols or list(PROTOCOLS)
+    parser.add_argument("--graph", help="only this row of each table, such as PubMed")
+    args = parser.parse_args()
+    graphs = {
+        name: {
+            title: source for title, source in PROTOCOLS[name].graphs.items() if args.graph in (None, title)
+        }
+        for name in args.protocols or PROTOCOLS
+    }
+    names = [name for name in graphs if graphs[name]]
     for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"):
         os.environ[variable] = "1"
     jobs = [
         (name, source, seed)
         for name in names
-        for source in PROTOCOLS[name].graphs.values()
+        for source in graphs[name].values()
         for seed in range(PROTOCOLS[name].seeds)
     ]
     print(hardware(), flush=True)
@@ -128,7 +136,7 @@ def main() -> None:
         finished = pool.imap(run_seed, jobs)
         for name in names:
             protocol, rows = PROTOCOLS[name], {}
-            for title in protocol.graphs:
+            for title in graphs[name]:
                 trials = tuple(trial for _ in range(protocol.seeds) for trial in next(finished))
                 rows[title] = protocol.report(Comparison(title, trials))
             print(f"\n{name}, {protocol.seeds} seeds")

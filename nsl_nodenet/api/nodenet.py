@@ -25,7 +25,7 @@ from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.loading import load
 from nsl_nodenet.serving.page import Page
 from nsl_nodenet.training.checkpoints import Checkpoints
-from nsl_nodenet.training.distribution import default_strategy, is_chief
+from nsl_nodenet.training.distribution import default_strategy, is_chief, reporting_lost_workers
 from nsl_nodenet.training.fingerprint import fingerprint
 from nsl_nodenet.training.loop import Runtime
 from nsl_nodenet.training.networks import Start
@@ -104,8 +104,9 @@ class NodeNet:
             split = lineage.keep_earlier_roles(split, corpus.graph, self.split_options, exported.path)
         log.info("Split: " + ", ".join(f"{count:,} {role}" for role, count in split.counts.items() if count))
         problem, start = Problem(corpus, split), Start(self.base_model, exported)
-        runtime = Runtime(self.split_options.seed, self.strategy, self._checkpoints(problem, start))
-        fitted = fit_recipe(problem, self.settings, start, runtime)
+        with reporting_lost_workers(self.strategy):
+            runtime = Runtime(self.split_options.seed, self.strategy, self._checkpoints(problem, start))
+            fitted = fit_recipe(problem, self.settings, start, runtime)
         self.fit_seconds_ = time.perf_counter() - began
 
         classifier = fitted.classifier(problem)

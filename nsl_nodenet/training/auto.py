@@ -25,7 +25,6 @@ from nsl_nodenet.training.teachers import Teacher, View
 
 NEW_SHARE = 0.4
 STRENGTHS = (0.0, 0.05, 0.3)
-WORD_DROPOUT = 0.65
 # Nodes without a label are the ones to get right, so the clean view is mostly spent on them.
 LABELLED_CLEAN_SHARE = 0.2
 
@@ -102,7 +101,9 @@ def fit_student(
         settings = replace(settings, dropout=budget.student_dropout(problem))
     with runtime.strategy.scope():
         network = start.network(problem, settings, nodes.width, hidden, runtime.seed)
-        noise = Dropout(WORD_DROPOUT * problem.word_share(course.encoding), runtime.seed)
+        noise = Dropout(
+            budget.student_word_dropout(problem) * problem.word_share(course.encoding), runtime.seed
+        )
         options = {"layer": settings.layer, "multi": problem.multi, "class_weights": class_weights}
         trainer = Trainer(Student(network, noise, graph_config(str(settings.distance)), **options), runtime)
 

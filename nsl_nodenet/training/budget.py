@@ -47,10 +47,17 @@ def student_dropout(problem: Problem) -> float:
     return round(0.5 * min(1, (2_800 / problem.node_count) ** 2), 1)
 
 
+def student_word_dropout(problem: Problem) -> float:
+    """Many documents are noise enough, and leave fewer passes in which to learn each."""
+    return 0.65 * min(1, (4_000 / problem.node_count) ** 0.3)
+
+
 def student_schedule(problem: Problem, settings: Settings, hidden: tuple[int, ...]) -> Schedule:
     """The student needs no neighbourhoods, so mini-batches are the faster way at any size."""
     size = settings.batch_size or BATCH_SIZE
-    steps = settings.steps or max(100, round(85 * (problem.node_count / size) ** 0.5))
+    epoch = problem.node_count / size
+    usual = 85 * math.sqrt(epoch)
+    steps = settings.steps or round(max(100, usual, min(26 * epoch, 2 * usual)))
     decay = 0.25 / max(problem.node_count, 500) if settings.weight_decay is None else settings.weight_decay
     rate = settings.learning_rate or (
         0.03 if len(hidden) == 1 else 0.01 * min(1, 256 / max(hidden, default=1))
