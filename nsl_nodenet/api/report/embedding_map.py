@@ -19,7 +19,7 @@ _RIDGE = 1e-3
 
 class EmbeddingMap(NamedTuple):
     chart: Chart
-    count: int
+    node_count: int
     held_out: bool
 
 
