@@ -7,6 +7,7 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph.columns import Column, Kind
 from nsl_nodenet.graph.diagnosis import ColumnSummary, Diagnosis
 from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.split_options import Role
 
 # Readers start notes with these, so that a later refusal can quote what they saw.
@@ -82,7 +83,7 @@ def diagnose(graph: Graph) -> Diagnosis:
     degrees = np.diff(links.indptr)
     component_count, components = connected_components(links, directed=False)
     sizes = np.bincount(graph.labels.membership.indices, minlength=len(graph.labels.classes))
-    labelled_edges, same_class, by_chance = _agreement(graph, links)
+    labelled_edges, same_class, by_chance = agreement(graph.labels, links)
     return Diagnosis(
         name=graph.name,
         nodes=graph.node_count,
@@ -150,19 +151,19 @@ def _duplicate_documents(graph: Graph) -> int:
     return int((np.diff(np.sort(prints)) == 0).sum())
 
 
-def _agreement(graph: Graph, links: sparse.csr_array) -> tuple[int, float | None, float | None]:
+def agreement(labels: Labels, links: sparse.csr_array) -> tuple[int, float | None, float | None]:
     """Edges between labelled nodes, the share that share a class, and that share for random pairs of ends."""
     edges = sparse.triu(links, format="coo")
-    labelled = graph.labels.known[edges.row] & graph.labels.known[edges.col]
+    labelled = labels.known[edges.row] & labels.known[edges.col]
     sources, targets = edges.row[labelled], edges.col[labelled]
     if not len(sources):
         return 0, None, None
     ends = np.concatenate([sources, targets])
-    if not graph.labels.multi:
-        codes = graph.labels.codes
+    if not labels.multi:
+        codes = labels.codes
         shares = np.bincount(codes[ends]) / len(ends)
         return len(sources), float((codes[sources] == codes[targets]).mean()), float(shares @ shares)
-    member = graph.labels.membership
+    member = labels.membership
     pairs = (sources, targets), np.random.default_rng(0).choice(ends, (2, _SAMPLED_EDGES))
     same, chance = (
         float((member[one].multiply(member[other]).sum(axis=1) > 0).mean()) for one, other in pairs

@@ -63,7 +63,9 @@ def teach(problem: Problem, settings: Settings, start: Start, runtime: Runtime) 
     content.fit(view, problem.judge(problem.validation), encodings)
     problem.keep_encoding(content.encoding)
     teachers, judge = [content], problem.judge(problem.validation & present)
-    for kind in ("appnp", "hops") if problem.adjacency.nnz else ():
+    # PageRank can only make neighbours alike, and a few validation nodes are too few to outvote it.
+    kinds = ("hops",) if problem.links_disagree else ("appnp", "hops")
+    for kind in kinds if problem.adjacency.nnz else ():
         teachers.append(Teacher(kind, problem, content.encoding, settings, runtime))
         teachers[-1].fit(view, judge)
     opinions = [teacher.logits(view) for teacher in teachers]

@@ -10,7 +10,8 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.scalings import candidate_scalings
-from nsl_nodenet.graph import Role, Split
+from nsl_nodenet.graph import Labels, Role, Split
+from nsl_nodenet.graph.diagnostics import agreement
 from nsl_nodenet.models.mlp import Network
 from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.training.corpus import Corpus
@@ -19,6 +20,7 @@ from nsl_nodenet.training.selection import Judge
 
 _SAMPLE = 2_000
 _MOST_JUDGED = 5_000
+_TELLING_EDGES = 30
 
 
 class Problem:
@@ -61,6 +63,14 @@ class Problem:
     def scalings(self) -> tuple[str, ...]:
         """The scalings worth trying, best guess first."""
         return candidate_scalings(self.corpus.sample(self.visible, _SAMPLE))
+
+    @cached_property
+    def links_disagree(self) -> bool:
+        """Whether linked training nodes share a class less often than chance would have it."""
+        labels = Labels(self.classes, sparse.csr_array(self.truth[self.train] > 0), self.multi)
+        links = self.adjacency[self.train][:, self.train]
+        count, same, chance = agreement(labels, links + links.T if self.corpus.graph.directed else links)
+        return count >= _TELLING_EDGES and (same or 0) < (chance or 0)
 
     def encoded(self, how: str | Encoder) -> tuple[Encoder, Nodes]:
         if how not in self._encoded:

@@ -20,11 +20,11 @@ from nsl_nodenet.training.problem import Problem
 from nsl_nodenet.training.selection import Judge, bounded
 from nsl_nodenet.training.settings import Settings
 
-_WORD_DROPOUT = 0.7
+# Word dropout and weight decay. Without like neighbours to make up for them, strong ones only underfit.
+_STRONG, _MILD = (0.7, 0.035), (0.3, 0.01)
 _STEPS = 80
 _RATE = 0.025
 _PATIENCE = 2
-_DECAY = 0.035
 # With a larger share of nodes labelled, the consistency term is not worth its second pass.
 _FEW_LABELS = 0.25
 
@@ -53,11 +53,12 @@ class Teacher:
         self, kind: str, problem: Problem, encoding: str | Encoder, settings: Settings, runtime: Runtime
     ) -> None:
         self.kind, self.encoding, self._problem = kind, encoding, problem
+        self._word_dropout, decay_strength = _MILD if problem.links_disagree else _STRONG
         with runtime.strategy.scope():
             self._model = self._build(problem.encoded(encoding)[1].width, runtime.seed)
         self._trainer = Trainer(self._model, runtime)
         self._initial = self._trainer.get_weights()
-        decay = budget.weight_decay(problem, _DECAY)
+        decay = budget.weight_decay(problem, decay_strength)
         full_graph = Schedule(_STEPS, _RATE, decay, check_every=10, patience=_PATIENCE)
         self._schedule = budget.supervised_schedule(
             problem, settings, full_graph, budget.FULL_GRAPH_NODES_GNN
@@ -103,7 +104,7 @@ class Teacher:
 
     def _build(self, width: int, seed: int) -> GraphModel:
         problem, class_count = self._problem, len(self._problem.classes)
-        input_dropout = _WORD_DROPOUT * problem.word_share(self.encoding)
+        input_dropout = self._word_dropout * problem.word_share(self.encoding)
         options: dict[str, Any] = {
             "multi": problem.multi,
             "input_dropout": input_dropout,
