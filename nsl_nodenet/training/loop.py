@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any
@@ -109,7 +110,7 @@ class Trainer:
         if state.step:
             self.set_weights(state.weights)
         _assign(slots, state.slots or [np.zeros(slot.shape, "f4") for slot in slots])
-        with progress_bar(state.name, schedule.steps, "step") as bar:
+        with progress_bar(state.name, schedule.steps, "step") as bar, _without_graph_rewrites():
             bar.update(state.step)
             for batches in self._batches(task, schedule, state):
                 self._advance(state, batches, schedule, validate)
@@ -198,6 +199,18 @@ class Trainer:
                     variable.assign(replicas.all_reduce("MEAN", tf.identity(variable)))
         self._adam.apply(gradients, *tf.unstack(settings))
         return losses
+
+
+@contextmanager
+def _without_graph_rewrites() -> Iterator[None]:
+    """Grappler takes time of its own, and measured, it leaves a step of a few products no faster."""
+    option = "disable_meta_optimizer"
+    before = tf.config.optimizer.get_experimental_options().get(option, False)
+    tf.config.optimizer.set_experimental_options({option: True})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({option: before})
 
 
 def _assign(variables: list[Any], values: list[np.ndarray]) -> None:
