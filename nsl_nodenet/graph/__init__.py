@@ -2,7 +2,7 @@
 
 from nsl_nodenet.graph.columns import Column, ColumnSpec, Kind, Schema, matrix_column
 from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency
-from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.graph.graph import Graph, edgeless
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.graph.splits import Split, make_split
 from nsl_nodenet.split_options import Role, SplitOptions
@@ -19,6 +19,7 @@ __all__ = [
     "Split",
     "SplitOptions",
     "build_adjacency",
+    "edgeless",
     "make_split",
     "matrix_column",
 ]

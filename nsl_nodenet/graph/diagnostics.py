@@ -5,7 +5,7 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph.columns import Column, Kind
-from nsl_nodenet.graph.diagnosis import ColumnSummary, Diagnosis
+from nsl_nodenet.graph.findings import ColumnSummary, Diagnosis
 from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.split_options import Role
@@ -30,7 +30,7 @@ def _note(graph: Graph, start: str) -> str:
 def _problems(graph: Graph) -> list[str]:
     labels, counts = graph.labels, graph.edge_counts
     where = f"{graph.name}, column {graph.label_column!r}" if graph.label_column else graph.name
-    sizes = np.bincount(labels.membership.indices, minlength=len(labels.classes))
+    sizes = labels.sizes
     labelled, present = int(labels.known.sum()), np.flatnonzero(sizes)
     problems = []
     if not labelled:
@@ -82,7 +82,7 @@ def diagnose(graph: Graph) -> Diagnosis:
     links = (graph.adjacency + graph.adjacency.T).tocsr() if graph.directed else graph.adjacency
     degrees = np.diff(links.indptr)
     component_count, components = connected_components(links, directed=False)
-    sizes = np.bincount(graph.labels.membership.indices, minlength=len(graph.labels.classes))
+    sizes = graph.labels.sizes
     labelled_edges, same_class, by_chance = agreement(graph.labels, links)
     return Diagnosis(
         name=graph.name,

@@ -1,6 +1,7 @@
 """The one record that every reader returns."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -79,3 +80,11 @@ class Graph:
             f"{len(self.labels.classes):,} classes), {self.edge_count:,} "
             f"{'directed' if self.directed else 'undirected'} edges"
         )
+
+
+def edgeless(
+    ids: np.ndarray, columns: tuple[Column, ...], labels: Labels | None = None, **fields: Any
+) -> Graph:
+    """Documents without links, and by default without labels."""
+    empty = sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
+    return Graph(ids, columns, labels or Labels.unknown(len(ids)), empty, **fields)

@@ -72,6 +72,11 @@ class Labels:
         codes[self.known] = self.membership.indices[self.membership.indptr[:-1][self.known]]
         return codes
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many nodes each class has."""
+        return np.bincount(self.membership.indices, minlength=len(self.classes))
+
     def take(self, rows: np.ndarray | slice) -> "Labels":
         return Labels(self.classes, self.membership[rows], self.multi)
 

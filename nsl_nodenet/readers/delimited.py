@@ -16,14 +16,10 @@ from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.limits import MAX_ROW_BYTES
 from nsl_nodenet.readers.tables.cells import raw_bytes
 from nsl_nodenet.readers.tables.features import WIDE_TABLE_COLUMNS
-from nsl_nodenet.readers.tables.headers import (
-    HEADER_SEARCH_ROWS,
-    Expected,
-    edge_list_names,
-    is_comment,
-    name_key,
-)
-from nsl_nodenet.readers.tables.table import Table, check_header, column_names, tables_of_rows, without_filler
+from nsl_nodenet.readers.tables.filler import without_filler
+from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, Header, find_header, is_comment
+from nsl_nodenet.readers.tables.names import name_key
+from nsl_nodenet.readers.tables.table import Table, tables_of_rows
 from nsl_nodenet.readers.text import text_encoding, text_lines
 
 _SNIFFED_CHARACTERS = 16_000
@@ -34,18 +30,23 @@ class _Layout:
     """How a file is cut into cells.
 
     Attributes:
-        skipped: How many rows stand above the first row of data.
         padded: Whether spaces follow the delimiter.
-        optional: How many cells may be missing from a row's end.
     """
 
     encoding: str
     delimiter: str
-    names: list[str]
-    skipped: int = 0
+    header: Header
     quoted: bool = True
     padded: bool = False
-    optional: int = 0
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.names
+
+    @property
+    def least_cells(self) -> int:
+        """An edge list without a header may leave out weights."""
+        return len(self.names) - self.header.implied
 
     def rows(self, lines: Iterator[str] | list[str], strict: bool = False) -> Any:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -65,8 +66,7 @@ def delimited_tables(file: InputFile, encoding: str | None, expected: Expected) 
         layout = _find_layout(file, encoding, expected)
         if layout is None:
             return
-        if layout.skipped > 1:
-            notes += (f"The data in {file.name} starts at row {layout.skipped + 1}.",)
+        notes += layout.header.notes(file.name)
         for table in without_filler(_chunks(file, layout)):
             yield replace(table, notes=notes + table.notes, delimiter=layout.delimiter)
 
@@ -78,27 +78,17 @@ def _find_layout(file: InputFile, encoding: str, expected: Expected) -> _Layout 
     delimiter, quoted = _sniff(head, expected)
     first = next((line for line in head if delimiter in line and not is_comment([line])), "")
     padded = f"{delimiter} " in first and first.count(delimiter) == first.count(f"{delimiter} ")
-    layout = _Layout(encoding, delimiter, [], padded=padded or (delimiter == " " and "  " in first))
+    layout = _Layout(
+        encoding, delimiter, Header([], 0), padded=padded or (delimiter == " " and "  " in first)
+    )
     rows = list(islice(layout.rows(head), HEADER_SEARCH_ROWS))
-    start = expected.header_row(rows)
-    if start is None:
-        return None
     if file.format == "cites":
-        return replace(layout, names=["cited", "citing"], skipped=start, quoted=False)
-    header = rows[start]
-    # A list in which only some edges have weights starts at its first edge, however short.
-    while (
-        expected.is_edge(header)
-        and start
-        and expected.is_edge(rows[start - 1])
-        and not is_comment(rows[start - 1])
-    ):
-        start -= 1
-    if expected.is_edge(header):
-        names = edge_list_names(len(header))
-        return replace(layout, names=names, skipped=start, quoted=quoted, optional=1)
-    check_header(header, file.name)
-    return replace(layout, names=column_names(header, file.name), skipped=start + 1)
+        start = expected.header_row(rows) or 0
+        return replace(layout, header=Header(["cited", "citing"], start), quoted=False)
+    header = find_header(rows, expected, file.name)
+    if header is None:
+        return None
+    return replace(layout, header=header, quoted=quoted or not header.implied)
 
 
 def _sniff(head: list[str], expected: Expected) -> tuple[str, bool]:
@@ -120,12 +110,12 @@ def _sniff(head: list[str], expected: Expected) -> tuple[str, bool]:
 
 def _chunks(file: InputFile, layout: _Layout) -> Iterator[Table]:
     """Arrow reads for as long as the file is regular. The slower `csv` module judges whatever follows."""
-    done = layout.skipped
+    done = layout.header.rows_above
     rows = layout.rows(text_lines(file, layout.encoding))
     for _ in islice(rows, done):
         pass
     lines_above, width = rows.line_num, len(next(rows, ""))
-    names = layout.names[: max(width, len(layout.names) - layout.optional)]
+    names = layout.names[: max(width, layout.least_cells)]
     if not layout.padded:
         try:
             for batch in _arrow_batches(file, layout, names, lines_above):
@@ -199,7 +189,7 @@ def _checked_rows(file: InputFile, layout: _Layout, done: int) -> Iterator[tuple
         for number, row in enumerate(layout.rows(lines, strict=True), done + 1):
             if not "".join(row).strip() or (len(row) != width and is_comment(row)):
                 continue
-            if len(row) < width - layout.optional or "".join(row[width:]).strip():
+            if len(row) < layout.least_cells or "".join(row[width:]).strip():
                 raise InputError(
                     f"{file.name}, row {number}: {len(row):,} cells, where {width:,} are expected. "
                     f"Complete or remove the row, and quote any cell that holds {layout.delimiter!r}."

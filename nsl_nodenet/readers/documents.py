@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Schema
+from nsl_nodenet.graph import Graph, Schema, edgeless
 from nsl_nodenet.readers import networks
 from nsl_nodenet.readers.files import as_paths, input_files, names_files
 from nsl_nodenet.readers.frames import is_from, memory_table
 from nsl_nodenet.readers.linqs import content_documents
-from nsl_nodenet.readers.matrices import array_labels, as_matrix, edgeless
+from nsl_nodenet.readers.matrices import array_labels, as_matrix
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.sources import data_set_name, read_graph, whole_graph_files
 from nsl_nodenet.readers.table_files import no_rows, sort_tables

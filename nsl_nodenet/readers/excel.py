@@ -8,8 +8,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
 from nsl_nodenet.readers.tables.cells import spelled
-from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, edge_list_names
-from nsl_nodenet.readers.tables.table import Table, check_header, column_names, tables_of_rows, without_filler
+from nsl_nodenet.readers.tables.filler import without_filler
+from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, find_header
+from nsl_nodenet.readers.tables.table import Table, tables_of_rows
 
 
 @contextmanager
@@ -30,15 +31,10 @@ def sheet_tables(file: InputFile, sheet: str, expected: Expected) -> Iterator[Ta
     where = f"{file.name}, sheet {sheet!r}"
     margin = min((next(n for n, cell in enumerate([*row, 0]) if cell != "") for row in rows), default=0)
     head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_SEARCH_ROWS]]
-    start = expected.header_row(head)
-    if start is None:
+    header = find_header(head, expected, where)
+    if header is None:
         return
-    if expected.is_edge(head[start]):
-        names = edge_list_names(len(head[start]))
-    else:
-        check_header(head[start], where)
-        names, start = column_names(head[start], where), start + 1
-    notes = (f"The data in {where} starts at row {start + 1}.",) * (start > 1)
+    start = header.rows_above
     values = ([None if cell == "" else cell for cell in row[margin:]] for row in rows[start:])
-    for table in without_filler(tables_of_rows(enumerate(values, start + 1), names, where)):
-        yield replace(table, notes=notes + table.notes)
+    for table in without_filler(tables_of_rows(enumerate(values, start + 1), header.names, where)):
+        yield replace(table, notes=header.notes(where) + table.notes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.tables.cells import Cells, cells_of, plain_cells
-from nsl_nodenet.readers.tables.headers import edge_list_names
+from nsl_nodenet.readers.tables.names import edge_list_names
 from nsl_nodenet.readers.tables.table import Table, column_names
 
 

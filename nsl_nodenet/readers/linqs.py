@@ -7,9 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Labels, matrix_column
+from nsl_nodenet.graph import Graph, Labels, edgeless, matrix_column
 from nsl_nodenet.readers.files import InputFile, reading
-from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.readers.text import text_encoding, text_lines
 
 _CHUNK_ROWS = 512

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Labels, Role, build_adjacency, matrix_column
+from nsl_nodenet.graph import Column, Graph, Labels, Role, build_adjacency, edgeless, matrix_column
 from nsl_nodenet.readers.limits import MAX_MATRIX_WIDTH, MAX_NODES, check_limit
 from nsl_nodenet.readers.tables.cells import spelled
 
@@ -17,11 +17,11 @@ def row_ids(count: int, first: int = 0) -> np.ndarray:
     return np.fromiter(map(str, range(first, first + count)), object, count)
 
 
-def edgeless(
-    ids: np.ndarray, columns: tuple[Column, ...], labels: Labels | None = None, **rest: Any
-) -> Graph:
-    empty = sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
-    return Graph(ids, columns, labels or Labels.unknown(len(ids)), empty, **rest)
+def checked_csr(data: Any, indices: Any, indptr: Any, shape: Any) -> sparse.csr_array:
+    """A matrix from a file's parts. SciPy would otherwise follow a bad index out of its arrays."""
+    matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format(full_check=True)
+    return matrix
 
 
 def as_matrix(source: Any) -> Any:

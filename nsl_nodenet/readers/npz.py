@@ -11,7 +11,7 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
-from nsl_nodenet.readers.matrices import matrix_graph, published_roles, with_array_edges
+from nsl_nodenet.readers.matrices import checked_csr, matrix_graph, published_roles, with_array_edges
 
 _DAMAGE = (ValueError, TypeError, KeyError, IndexError, MemoryError, zipfile.BadZipFile, zlib.error)
 _FEATURES = ("attr", "attr_matrix", "node_features", "features", "x")
@@ -65,8 +65,5 @@ def _first(arrays: Any, keys: tuple[str, ...]) -> Any:
         if key in arrays:
             return arrays[key]
         if f"{key}_indptr" in arrays:
-            parts = tuple(arrays[f"{key}_{part}"] for part in ("data", "indices", "indptr"))
-            matrix = sparse.csr_array(parts, shape=tuple(arrays[f"{key}_shape"]))
-            matrix.check_format(full_check=True)
-            return matrix
+            return checked_csr(*(arrays[f"{key}_{part}"] for part in ("data", "indices", "indptr", "shape")))
     return None

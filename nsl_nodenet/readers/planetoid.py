@@ -14,7 +14,7 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.readers.files import PLANETOID_FILE, InputFile, reading
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
-from nsl_nodenet.readers.matrices import matrix_graph, published_roles, with_array_edges
+from nsl_nodenet.readers.matrices import checked_csr, matrix_graph, published_roles, with_array_edges
 
 PARTS = ("y", "tx", "ty", "allx", "ally", "graph", "test.index")
 _VALIDATION_NODES = 500
@@ -29,9 +29,7 @@ class _StoredMatrix:
     _shape: tuple[int, int]
 
     def checked(self) -> sparse.csr_array:
-        matrix = sparse.csr_array((self.data, self.indices, self.indptr), shape=self._shape)
-        matrix.check_format(full_check=True)
-        return matrix
+        return checked_csr(self.data, self.indices, self.indptr, self._shape)
 
 
 def _empty_array(*_: Any) -> np.ndarray:

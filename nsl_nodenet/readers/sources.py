@@ -30,7 +30,8 @@ from nsl_nodenet.readers.table_files import (
     sort_tables,
 )
 from nsl_nodenet.readers.tables.edges import link
-from nsl_nodenet.readers.tables.headers import Expected, listed
+from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.nodes import EdgeTables, read_edges, table_graph
 from nsl_nodenet.readers.tables.table import Table
 from nsl_nodenet.records.reading import is_records, read_records

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.headers import Expected, edge_ends, listed
+from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.table import Table, concatenate
 
 TABLE_FORMATS = ("delimited", "cites", "json", "parquet", "excel")

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Labels
+from nsl_nodenet.graph import Column, Graph, Labels, edgeless
 from nsl_nodenet.progress import progress_bar
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout, storage
@@ -131,11 +131,10 @@ class PackedFolder:
     def _documents(self, ids: np.ndarray, columns: tuple[Column, ...], membership: sparse.csr_array) -> Graph:
         """These nodes without edges, described as the manifest describes them."""
         manifest = self.manifest
-        return Graph(
+        return edgeless(
             ids,
             columns,
             Labels(tuple(manifest.classes), membership, manifest.multi_label),
-            sparse.csr_array((len(ids), len(ids)), dtype=np.float32),
             directed=manifest.directed,
             name=manifest.name,
             id_column=manifest.schema.id_column,

@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Role, build_adjacency
+from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Role, build_adjacency, edgeless
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout, storage
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType, serialize
-from nsl_nodenet.records.inference import first_strings, infer_spec, to_column, to_labels
+from nsl_nodenet.records.foreign_columns import first_strings, infer_spec, to_column, to_labels
 from nsl_nodenet.records.manifest import MANIFEST
 from nsl_nodenet.records.neighbors import WEIGHT, own_features, packed_copies
 from nsl_nodenet.records.tfrecord import read_batches
@@ -184,11 +183,10 @@ class ExampleFiles:
             columns = [replace(columns[0], name="features")]
         ids = self._ids(examples)
         row_numbers = range(first_row, first_row + examples.count)
-        return Graph(
+        return edgeless(
             np.array(list(map(str, row_numbers)), object) if ids is None else ids,
             tuple(columns),
             to_labels(examples.feature(self.label)),
-            sparse.csr_array((examples.count, examples.count), dtype=np.float32),
             name=storage.name_of(self.shown.rstrip("/")),
             id_column=None if ids is None else self.id,
             label_column=self.label if self.label in examples.names else None,

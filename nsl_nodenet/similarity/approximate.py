@@ -9,10 +9,10 @@ from scipy import sparse
 from nsl_nodenet.progress import log
 from nsl_nodenet.similarity import exact
 from nsl_nodenet.similarity.blocks import map_blocks
-from nsl_nodenet.similarity.cells import CellIndex
+from nsl_nodenet.similarity.dense_index import DenseIndex
 from nsl_nodenet.similarity.options import MIN_WEIGHT
-from nsl_nodenet.similarity.vectors import Neighbors, best_columns, join
-from nsl_nodenet.similarity.words import WordIndex
+from nsl_nodenet.similarity.sparse_index import SparseIndex
+from nsl_nodenet.similarity.vectors import Nearest, best_columns, join
 
 # Above the promised 0.95, to leave room for the error of the sample.
 TARGET_RECALL = 0.97
@@ -26,26 +26,26 @@ class ApproximateSearch:
     def __init__(self, unit: Any, seed: int) -> None:
         self.unit = unit
         self.rng = np.random.default_rng(seed)
-        self.index = WordIndex(unit, seed) if sparse.issparse(unit) else CellIndex(unit, seed)
+        self.index = SparseIndex(unit, seed) if sparse.issparse(unit) else DenseIndex(unit, seed)
 
-    def nearest(self, rows: np.ndarray, count: int, floor: float) -> Neighbors:
+    def nearest(self, rows: np.ndarray, count: int, floor: float) -> Nearest:
         """For each of `rows`, about the `count` most similar others. Those below `floor` matter less."""
         effort = self._effort_needed(rows, count, floor) if len(rows) > SAMPLE_ROWS else None
         if effort is None:
             return exact.nearest(self.unit, rows, count)
         return self._search(rows, count, effort)
 
-    def _search(self, rows: np.ndarray, count: int, effort: int) -> Neighbors:
+    def _search(self, rows: np.ndarray, count: int, effort: int) -> Nearest:
         order = np.argsort(self.index.cell_of[rows], kind="stable")
         size = min(max(len(rows) // 16, SAMPLE_ROWS // 2), 400_000 // count)
         found = join(map_blocks(lambda block: self._search_block(block, count, effort), rows[order], size))
         back = np.argsort(order)
-        return Neighbors(found.scores[back], found.rows[back])
+        return Nearest(found.scores[back], found.rows[back])
 
-    def _search_block(self, rows: np.ndarray, count: int, effort: int) -> Neighbors:
+    def _search_block(self, rows: np.ndarray, count: int, effort: int) -> Nearest:
         found = self.index.search(rows, count + 1, effort)
         best = best_columns(np.where(found.rows == rows[:, None], -np.inf, found.scores), count)
-        return Neighbors(best.scores, np.take_along_axis(found.rows, best.rows, axis=1))
+        return Nearest(best.scores, np.take_along_axis(found.rows, best.rows, axis=1))
 
     def _effort_needed(self, rows: np.ndarray, count: int, floor: float) -> int | None:
         """The least effort that reaches the target on a sample, or None if exact search is as cheap."""

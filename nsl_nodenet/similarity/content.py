@@ -10,6 +10,7 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.scalings import check_scaling
 from nsl_nodenet.graph import Column, Graph, Kind
 from nsl_nodenet.progress import log
+from nsl_nodenet.readers.tables.names import listed
 
 # A column of whole numbers with more values than this is not taken for a class.
 _MOST_CLASSES = 100
@@ -29,7 +30,7 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
         for name in names:
             if name not in by_name:
                 raise InputError(
-                    f"--columns: {graph.name} has no feature {name!r}. It has: {_listed(by_name)}."
+                    f"--columns: {graph.name} has no feature {name!r}. It has: {listed(by_name)}."
                 )
         return [by_name[name] for name in dict.fromkeys(names)]
     if not by_name:
@@ -39,11 +40,11 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
     # Edges made from the class would hand held-out labels to training, and flatter every score.
     if not graph.labels.known.any() and (suspects := [name for one in chosen for name in _class_like(one)]):
         raise InputError(
-            f"{graph.name}: the class may be among {_listed(suspects)}, and edges must not be made from it. "
+            f"{graph.name}: the class may be among {listed(suspects)}, and edges must not be made from it. "
             "Name it with --label, or name what to compare with --columns."
         )
     if len(by_name) > 1:
-        log.info(f"Comparing by {_listed([column.name for column in chosen])} (change with --columns).")
+        log.info(f"Comparing by {listed([column.name for column in chosen])} (change with --columns).")
     return chosen
 
 
@@ -94,7 +95,3 @@ def _class_like(column: Column) -> list[str]:
         if odd.sum() <= _MOST_ODD_COLUMNS:
             return [column.parts[index] for index in np.flatnonzero(odd)]
     return []
-
-
-def _listed(names: Any) -> str:
-    return ", ".join(list(names)[:10]) + ", ..." * (len(names) > 10)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Kind
+from nsl_nodenet.graph import Column, Graph, Kind, edgeless
 from nsl_nodenet.progress import log
-from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.examples import Examples, ListType
-from nsl_nodenet.records.inference import first_strings
+from nsl_nodenet.records.foreign_columns import first_strings
 from nsl_nodenet.records.tfrecord import read_batches
 from nsl_nodenet.records.wire import RecordError, blame
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from nsl_nodenet.similarity.blocks import map_blocks
-from nsl_nodenet.similarity.vectors import Neighbors, all_products, best_columns, join, queries_per_block
+from nsl_nodenet.similarity.vectors import Nearest, all_products, best_columns, join, queries_per_block
 
 
-def nearest(unit: Any, rows: np.ndarray, count: int) -> Neighbors:
+def nearest(unit: Any, rows: np.ndarray, count: int) -> Nearest:
     """For each of `rows`, the `count` most similar other rows."""
 
-    def search(block: np.ndarray) -> Neighbors:
+    def search(block: np.ndarray) -> Nearest:
         scores = np.ascontiguousarray(all_products(unit[block], unit))
         scores[np.arange(len(block)), block] = -np.inf
         return best_columns(scores, count)

@@ -10,7 +10,7 @@ from nsl_nodenet.similarity import exact
 from nsl_nodenet.similarity.blocks import map_blocks
 from nsl_nodenet.similarity.options import EXACT_ROWS, LinkOptions
 from nsl_nodenet.similarity.vectors import (
-    Neighbors,
+    Nearest,
     all_products,
     lengths,
     paired_products,
@@ -99,7 +99,7 @@ def _approximate_keys(unit: Any, rows: np.ndarray, count: int | None, floor: flo
     return np.concatenate(keys)
 
 
-def _keys(rows: np.ndarray, found: Neighbors, floor: float, row_count: int) -> np.ndarray:
+def _keys(rows: np.ndarray, found: Nearest, floor: float, row_count: int) -> np.ndarray:
     """One number for each pair that reaches the floor, the same from either end."""
     kept = found.scores >= max(floor, -2)
     sources, targets = np.repeat(rows, kept.sum(axis=1)), found.rows[kept]

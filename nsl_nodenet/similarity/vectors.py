@@ -11,15 +11,15 @@ from nsl_nodenet.similarity.blocks import BLOCK_CELLS
 MIN_LENGTH = 1e-6
 
 
-class Neighbors(NamedTuple):
+class Nearest(NamedTuple):
     """Each query's best rows in no order, both [queries, count]. An empty place scores below -1."""
 
     scores: np.ndarray
     rows: np.ndarray
 
 
-def join(blocks: list[Neighbors]) -> Neighbors:
-    return Neighbors(*map(np.concatenate, zip(*blocks, strict=True)))
+def join(blocks: list[Nearest]) -> Nearest:
+    return Nearest(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def row_products(left: Any, right: Any, dtype: type = np.float64) -> np.ndarray:
@@ -66,7 +66,7 @@ def queries_per_block(known: Any) -> int:
     return int(np.clip(BLOCK_CELLS // max(*known.shape, 1), 32, 256))
 
 
-def best_columns(scores: np.ndarray, count: int) -> Neighbors:
+def best_columns(scores: np.ndarray, count: int) -> Nearest:
     """The `count` highest scores of each row, with their column numbers."""
     columns = np.argpartition(scores, -count, axis=1)[:, -count:]
-    return Neighbors(np.take_along_axis(scores, columns, axis=1), columns.astype(np.int32))
+    return Nearest(np.take_along_axis(scores, columns, axis=1), columns.astype(np.int32))

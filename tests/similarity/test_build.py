@@ -46,7 +46,7 @@ def test_texts_are_linked_by_their_words_alone():
     table = pd.DataFrame({"id": list("abcd"), "abstract": ABSTRACTS, "year": [1990, 1990, 2020, 2020]})
     assert linked(build_graph(table)) == {("a", "c"), ("b", "d")}
     assert linked(build_graph(table, columns="year")) == {("a", "b"), ("c", "d")}
-    with pytest.raises(InputError, match=r"no feature 'title'\. It has: abstract, year"):
+    with pytest.raises(InputError, match=r"no feature 'title'\. It has: 'abstract', 'year'"):
         build_graph(table, columns=["title"])
 
 
@@ -59,7 +59,7 @@ def test_a_word_matches_across_text_columns():
 def test_an_unnamed_class_never_shapes_the_edges(width, classes):
     features = pd.DataFrame(vectors(60, width)).add_prefix("f")
     table = features.assign(verdict=classes * 20)
-    with pytest.raises(InputError, match="class may be among verdict"):
+    with pytest.raises(InputError, match="class may be among 'verdict'"):
         build_graph(table)
     assert linked(build_graph(table, label="verdict")) == linked(build_graph(features))
 

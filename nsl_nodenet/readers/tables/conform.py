@@ -5,17 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Labels, Schema, matrix_column
+from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Labels, Schema, edgeless, matrix_column
 from nsl_nodenet.graph.columns import compact
-from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import as_objects, cells_of
 from nsl_nodenet.readers.tables.conventions import Conventions
-from nsl_nodenet.readers.tables.features import column_list
-from nsl_nodenet.readers.tables.headers import listed
 from nsl_nodenet.readers.tables.ids import id_candidates, id_strings, is_index_name, usual_id_column
 from nsl_nodenet.readers.tables.kinds import gather_numbers, read_column
 from nsl_nodenet.readers.tables.labels import read_labels
+from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.split_column import read_split, usual_split_column
 from nsl_nodenet.readers.tables.table import Table
 
@@ -53,7 +51,7 @@ class Conformer:
         labels = None
         split: dict[str, Any] = {}
         if self._wants_labels:
-            labels, _ = read_labels(table, column_list(table, label, "--label"), self._options, self._classes)
+            labels, _ = read_labels(table, table.require_all(label, "--label"), self._options, self._classes)
             given = self._options.split_column
             if name := table.require(given, "--split-column") if given else usual_split_column(table):
                 split, _ = read_split(table, name, self._conventions)

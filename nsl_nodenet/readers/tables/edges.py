@@ -13,8 +13,8 @@ from nsl_nodenet.readers.matrices import with_edges
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_strings, sample
 from nsl_nodenet.readers.tables.conventions import Conventions
-from nsl_nodenet.readers.tables.headers import edge_ends, listed
 from nsl_nodenet.readers.tables.ids import is_index_name, rows_of
+from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.numbers import read_numbers
 from nsl_nodenet.readers.tables.table import Table, joined
 

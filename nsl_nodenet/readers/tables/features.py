@@ -11,9 +11,9 @@ from nsl_nodenet.graph import Column, Kind, Labels, matrix_column
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, filled_mask, matches, sample
 from nsl_nodenet.readers.tables.conventions import Conventions
-from nsl_nodenet.readers.tables.headers import listed
 from nsl_nodenet.readers.tables.ids import is_id_name, is_index_name
 from nsl_nodenet.readers.tables.kinds import gather_numbers, infer_kind, read_column
+from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
 
 WIDE_TABLE_COLUMNS = 100
@@ -31,7 +31,7 @@ def feature_columns(
 ) -> tuple[tuple[Column, ...], list[str]]:
     """The features among the columns not `taken` for another purpose, and notes on the choice."""
     given = {table.require(name, "--type"): Kind(kind) for name, kind in options.types.items()}
-    ignored = {name for names in options.ignore for name in column_list(table, names, "--ignore")}
+    ignored = {name for names in options.ignore for name in table.require_all(names, "--ignore")}
     kinds = {
         name: given.get(name) or infer_kind(name, cells)
         for name, cells in table.columns.items()
@@ -73,11 +73,6 @@ def feature_columns(
     if reasons := "; ".join(f"{listed(names)} ({reason})" for reason, names in left_out.items() if names):
         notes.append(f"Not features: {reasons}. --type COL=TYPE keeps a column.")
     return tuple(columns), notes
-
-
-def column_list(table: Table, names: str, flag: str) -> list[str]:
-    """One column, or several with commas between them."""
-    return [table.require(name, flag) for name in ([names] if table.find(names) else names.split(","))]
 
 
 def _described(column: Column) -> str:

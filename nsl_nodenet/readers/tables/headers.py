@@ -1,53 +1,17 @@
-"""Column names: comparing them, knowing the usual ones, and finding the row that holds them."""
+"""Where a sheet's table starts, below any titles, and what its columns are called."""
 
 import re
 import statistics
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
-# Neo4j and Gremlin put a type after the name, as in `year:int` and `:START_ID(Paper)`.
-_TYPE_SUFFIX = re.compile(
-    r"(?<=.):(string|int|long|short|byte|float|double|bool|boolean|date|datetime)(\[\])?$"
-)
-_ROLE_SUFFIX = re.compile(r".*:(id|start_id|end_id|label)(\(.*\))?")
-_END_KEY = re.compile(r"(?:node|id)?(.+?)(node|vertex|paper|doc|document|article)?(id)?")
-_END_NAMES = (
-    ("source", "target"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("src", "tgt"),
-    ("source", "destination"),
-    ("from", "to"),
-    ("start", "end"),
-    ("citing", "cited"),
-    ("head", "tail"),
-    ("u", "v"),
-)
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.tables.names import edge_ends, edge_list_names, name_key
+from nsl_nodenet.readers.tables.table import column_names
+
 HEADER_SEARCH_ROWS = 30
-
-
-def name_key(name: str) -> str:
-    """What remains of a name without letter case, spaces, punctuation and type suffix."""
-    name = _TYPE_SUFFIX.sub("", unicodedata.normalize("NFKC", name).strip().casefold())
-    role = _ROLE_SUFFIX.fullmatch(name)
-    return re.sub(r"[\W_]+", "", role[1] if role else name)
-
-
-def edge_ends(names: Sequence[str]) -> tuple[str, str] | None:
-    """The source and target columns, if they have one of the usual pairs of names."""
-    keys = {name_key(name): name for name in names[:100]}
-    words = {match[1]: name for key, name in reversed(keys.items()) if (match := _END_KEY.fullmatch(key))}
-    return next(
-        ((words[one], words[other]) for one, other in _END_NAMES if one in words and other in words), None
-    )
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    """Users' names or values for a message: quoted, and cut short."""
-    texts = list(map(str, names))
-    shown = ", ".join(repr(text if len(text) <= 60 else f"{text[:57]}...") for text in texts[:most])
-    return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
 def is_number(cell: str) -> bool:
@@ -100,6 +64,36 @@ class Expected:
         return all(ends) and (any(map(is_number, row[:3])) or any(map(self.is_node, ends)))
 
 
-def edge_list_names(width: int) -> list[str]:
-    """The columns of an edge list that has no header."""
-    return ["source", "target", "weight", *(f"column {number}" for number in range(4, width + 1))]
+class Header(NamedTuple):
+    """The columns' names, how many rows stand above the data, and whether the names are made up."""
+
+    names: list[str]
+    rows_above: int
+    implied: bool = False
+
+    def notes(self, where: str) -> tuple[str, ...]:
+        return (f"The data in {where} starts at row {self.rows_above + 1}.",) if self.rows_above > 1 else ()
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Expected, where: str) -> Header | None:
+    """The header among a sheet's first rows, or that which an edge list implies. None if they are blank."""
+    start = expected.header_row(rows)
+    if start is None:
+        return None
+    first = rows[start]
+    if not expected.is_edge(first):
+        _check_names(first, where)
+        return Header(column_names(first, where), start + 1)
+    # A list in which only some edges have weights starts at its first edge, however short.
+    while start and expected.is_edge(rows[start - 1]) and not is_comment(rows[start - 1]):
+        start -= 1
+    return Header(edge_list_names(len(first)), start, implied=True)
+
+
+def _check_names(header: Sequence[str], where: str) -> None:
+    """Numbers can be names only if they count upwards, as positions and years do."""
+    counting = all(name.strip().isdecimal() for name in header) and all(
+        int(a) < int(b) for a, b in pairwise(header)
+    )
+    if all(map(is_number, header)) and not counting:
+        raise InputError(f"{where} starts with numbers, not names. Add a header row that names the columns.")

@@ -19,7 +19,7 @@ from nsl_nodenet.readers.tables.cells import (
     raw_bytes,
     sample,
 )
-from nsl_nodenet.readers.tables.headers import name_key
+from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.table import Table
 
 _ID_KEYS = "id nodeid vertexid paperid docid documentid articleid"

@@ -23,7 +23,6 @@ from nsl_nodenet.readers.tables.cells import (
 )
 from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.dates import date_share, read_dates
-from nsl_nodenet.readers.tables.headers import name_key
 from nsl_nodenet.readers.tables.lists import (
     BRACKETED,
     NUMBER_LIST,
@@ -33,6 +32,7 @@ from nsl_nodenet.readers.tables.lists import (
     read_matrix,
     read_tokens,
 )
+from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.numbers import FALSE, TRUE, number_share, read_booleans, read_numbers
 from nsl_nodenet.readers.tables.table import Table
 

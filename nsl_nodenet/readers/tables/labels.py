@@ -14,8 +14,8 @@ from nsl_nodenet.graph.diagnostics import LABEL_NOTE
 from nsl_nodenet.graph.labels import sorted_classes
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
-from nsl_nodenet.readers.tables.headers import listed
 from nsl_nodenet.readers.tables.lists import bracketed_items
+from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.numbers import read_booleans
 from nsl_nodenet.readers.tables.table import Table
 

@@ -6,14 +6,13 @@ from typing import Any
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Labels
+from nsl_nodenet.graph import Graph, Labels, edgeless
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
-from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_objects
 from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.edges import EdgeRows, link, read_edge_rows
-from nsl_nodenet.readers.tables.features import column_list, feature_columns
+from nsl_nodenet.readers.tables.features import feature_columns
 from nsl_nodenet.readers.tables.headers import Expected
 from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings
 from nsl_nodenet.readers.tables.labels import choose_label, read_labels
@@ -94,13 +93,13 @@ def _label_columns(
     if options.label == "none" and not table.find("none"):
         return []
     if options.label is not None:
-        columns = column_list(table, options.label, "--label")
+        columns = table.require_all(options.label, "--label")
         if options.split_column and taken[1] in columns:
             raise InputError(
                 f"--label and --split-column both name {taken[1]!r}. Give two different columns."
             )
         return columns
-    ignored = [name for names in options.ignore for name in column_list(table, names, "--ignore")]
+    ignored = [name for names in options.ignore for name in table.require_all(names, "--ignore")]
     column, note = choose_label(table, [*taken, *ignored])
     notes.append(note)
     return [column] if column else []

@@ -9,8 +9,8 @@ from nsl_nodenet.graph import Kind, Role
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
 from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.dates import read_moments
-from nsl_nodenet.readers.tables.headers import name_key
 from nsl_nodenet.readers.tables.kinds import infer_kind
+from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.numbers import read_numbers
 from nsl_nodenet.readers.tables.table import Table
 

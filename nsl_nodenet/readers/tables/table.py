@@ -1,11 +1,10 @@
 """Rows of raw cells in Arrow, which remember where they came from."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise, zip_longest
+from itertools import islice, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -17,12 +16,10 @@ from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_strings,
     cells_of,
-    filled_mask,
     is_list,
     plain_cells,
-    spelled,
 )
-from nsl_nodenet.readers.tables.headers import is_number, listed, name_key
+from nsl_nodenet.readers.tables.names import listed, name_key
 
 CHUNK_ROWS = 32_768
 _CHUNK_CELLS = 2**21
@@ -112,6 +109,10 @@ class Table:
             )
         return found
 
+    def require_all(self, names: str, flag: str) -> list[str]:
+        """One column, or several with commas between them."""
+        return [self.require(name, flag) for name in ([names] if self.find(names) else names.split(","))]
+
     def empty_column(self) -> Cells:
         return pa.chunked_array([pa.nulls(len(self))])
 
@@ -148,15 +149,6 @@ def column_names(header: Sequence[str], where: str) -> list[str]:
     return names
 
 
-def check_header(header: Sequence[str], where: str) -> None:
-    """Numbers can be names only if they count upwards, as positions and years do."""
-    counting = all(name.strip().isdecimal() for name in header) and all(
-        int(a) < int(b) for a, b in pairwise(header)
-    )
-    if all(map(is_number, header)) and not counting:
-        raise InputError(f"{where} starts with numbers, not names. Add a header row that names the columns.")
-
-
 def tables_of_rows(rows: Iterable[tuple[int, Sequence[Any]]], names: list[str], name: str) -> Iterator[Table]:
     """Chunks from numbered rows of Python values. Short rows end in empty cells."""
     rows = iter(rows)
@@ -168,49 +160,6 @@ def tables_of_rows(rows: Iterable[tuple[int, Sequence[Any]]], names: list[str], 
 
 def chunk_rows(values_per_row: int) -> int:
     return min(CHUNK_ROWS, max(256, _CHUNK_CELLS // max(values_per_row, 1)))
-
-
-def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
-    """Drops a sheet's blank rows, a row of units at its start and a row of totals at its end."""
-    last = None
-    for chunk in chunks:
-        blank = np.ones(len(chunk), bool)
-        for cells in chunk.columns.values():
-            blank &= ~filled_mask(cells)
-            if not blank.any():
-                break
-        if last is None and not blank[0] and _starts_with_units(chunk):
-            blank[0] = True
-            chunk = replace(chunk, notes=(f"Left out {chunk.place(0)}, which holds units.",))
-        if not blank.all():
-            if last is not None:
-                yield last
-            last = chunk.only(~blank) if blank.any() else chunk
-    if last is not None and _ends_in_totals(last):
-        note = f"Left out {last.place(len(last) - 1)}, which holds totals."
-        last = replace(last.only(np.arange(len(last)) < len(last) - 1), notes=(*last.notes, note))
-    if last is not None:
-        yield last
-
-
-def _row(table: Table, row: int) -> Iterator[str]:
-    return (spelled(cells[row].as_py()).strip() for cells in table.columns.values())
-
-
-def _starts_with_units(table: Table) -> bool:
-    """Such as `(kg)`, `[ms]` or `-`, below a first column that has none."""
-    row = _row(table, 0)
-    return not next(row) and all(
-        re.fullmatch(r"(\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]|-)?", cell) for cell in row
-    )
-
-
-def _ends_in_totals(table: Table) -> bool:
-    row = _row(table, len(table) - 1)
-    if len(table) < 2 or not re.fullmatch(r"(grand )?totals?:?|sum:?", next(row), re.IGNORECASE):
-        return False
-    rest = list(row)
-    return all(not cell or is_number(cell) for cell in rest) and any(rest)
 
 
 def concatenate(chunks: Sequence[Table]) -> Table:

@@ -8,18 +8,18 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from nsl_nodenet.similarity.blocks import BLOCK_CELLS
-from nsl_nodenet.similarity.cells import CellIndex
-from nsl_nodenet.similarity.vectors import Neighbors, best_columns, join, paired_products, unit_rows
+from nsl_nodenet.similarity.dense_index import DenseIndex
+from nsl_nodenet.similarity.vectors import Nearest, best_columns, join, paired_products, unit_rows
 
 _TOPICS = 128
 _TOPIC_SAMPLE = 20_000
 _POSTINGS_PER_EFFORT = 8
 
 
-class WordIndex:
+class SparseIndex:
     """Gathers candidates in two ways and ranks them by their true similarity.
 
-    Texts are close because they share a topic or because they share rare words. A `CellIndex` of the
+    Texts are close because they share a topic or because they share rare words. A `DenseIndex` of the
     leading singular directions finds the first kind and is blind to the second. Those come from an
     inverted index that lists, for each word, only the rows in which it weighs most.
     """
@@ -29,7 +29,7 @@ class WordIndex:
         sample = unit[np.random.default_rng(seed).permutation(unit.shape[0])[:_TOPIC_SAMPLE]]
         with threadpool_limits(1):  # threads only get in each other's way in such narrow factorisations
             topics = randomized_svd(sample, _TOPICS, n_iter=2, random_state=seed)[2]
-        self.topics = CellIndex(unit_rows(unit @ topics.T), seed)
+        self.topics = DenseIndex(unit_rows(unit @ topics.T), seed)
         self.cell_of = self.topics.cell_of
         self.effort_limit = self.topics.effort_limit
 
@@ -38,7 +38,7 @@ class WordIndex:
         self.ranks = np.empty_like(places)
         self.ranks[np.lexsort((-np.abs(self.postings.data), words))] = places
 
-    def search(self, rows: np.ndarray, count: int, effort: int) -> Neighbors:
+    def search(self, rows: np.ndarray, count: int, effort: int) -> Nearest:
         """The best rows among the candidates, the query itself included. -1 is an empty place."""
         candidate_count = math.ceil((count + 5) * math.sqrt(effort))
         by_topic = self.topics.search(rows, candidate_count, effort).rows
@@ -58,14 +58,14 @@ class WordIndex:
         parts = (self.postings.data[kept], self.postings.indices[kept], starts)
         return sparse.csr_array(parts, shape=self.postings.shape)
 
-    def _rank(self, rows: np.ndarray, candidates: np.ndarray, count: int) -> Neighbors:
+    def _rank(self, rows: np.ndarray, candidates: np.ndarray, count: int) -> Nearest:
         candidates = np.sort(candidates, axis=1)
         distinct = np.diff(candidates, axis=1, prepend=-1) > 0
         scores = np.full(candidates.shape, -np.inf, np.float32)
         queries = np.repeat(rows, distinct.sum(axis=1))
         scores[distinct] = paired_products(self.unit, queries, candidates[distinct], np.float32)
         best = best_columns(scores, count)
-        return Neighbors(best.scores, np.take_along_axis(candidates, best.rows, axis=1))
+        return Nearest(best.scores, np.take_along_axis(candidates, best.rows, axis=1))
 
 
 def _coordinates(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:

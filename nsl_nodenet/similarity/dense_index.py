@@ -6,10 +6,10 @@ import faiss
 import numpy as np
 
 from nsl_nodenet.similarity.blocks import BLOCK_CELLS
-from nsl_nodenet.similarity.vectors import Neighbors
+from nsl_nodenet.similarity.vectors import Nearest
 
 
-class CellIndex:
+class DenseIndex:
     """An inverted file that is searched cell by cell.
 
     faiss's IndexIVFFlat scans a cell once for each query. Here every row is a query, so all that visit
@@ -38,7 +38,7 @@ class CellIndex:
         self.members = _positions_by_cell(self.cell_of, cell_count)
         self.effort_limit = cell_count // 2
 
-    def search(self, rows: np.ndarray, count: int, effort: int) -> Neighbors:
+    def search(self, rows: np.ndarray, count: int, effort: int) -> Nearest:
         """The best rows in the `effort` nearest cells, the query itself included. -1 is an empty place."""
         queries = self.unit[rows]
         visits = self._nearest_cells(queries, effort)
@@ -53,7 +53,7 @@ class CellIndex:
                 part = members[start : start + step]
                 best.add_result_subset(visitors, queries[visitors] @ self.unit[part].T, part)
         best.finalize()
-        return Neighbors(best.D, best.I.astype(np.int32))
+        return Nearest(best.D, best.I.astype(np.int32))
 
     def _nearest_cells(self, queries: np.ndarray, count: int) -> np.ndarray:
         return faiss.knn(queries, self.centres, count, faiss.METRIC_INNER_PRODUCT)[1]
