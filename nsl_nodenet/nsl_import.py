@@ -5,7 +5,7 @@ import sys
 import types
 from typing import Any
 
-importlib.import_module("nsl_nodenet.tf_import")
+from nsl_nodenet.tf_import import keras  # noqa: F401 (NSL must find TensorFlow quiet and Keras checked)
 
 # NSL imports its estimator package eagerly, and TensorFlow 2.16 removed tf.estimator.
 _ESTIMATOR = "neural_structured_learning.estimator"

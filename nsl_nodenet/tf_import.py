@@ -1,6 +1,14 @@
-"""TensorFlow and Keras 3, imported without their start-up noise. Import them from here."""
+"""TensorFlow and Keras 3, imported quickly and without their start-up noise. Import them from here.
 
+Keras loads only when it is asked for, since an exported model runs without it.
+"""
+
+import gc
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from nsl_nodenet.errors import InputError
 
@@ -9,15 +17,49 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
-import keras
-import tensorflow as tf
 
-if keras.backend.backend() != "tensorflow" or tf.keras.Model is not keras.Model:
-    raise InputError(
-        "nsl_nodenet needs Keras 3 on TensorFlow. Unset TF_USE_LEGACY_KERAS, "
-        "set KERAS_BACKEND=tensorflow and start Python again."
-    )
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Searching the new modules for garbage, over and over, would be a fifth of the import."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def _keras_put_off() -> Iterator[None]:
+    """TensorFlow's last step tries this module, and so all of Keras. It carries on if the import fails."""
+    name = "keras.src.optimizers"
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault(name, None)
+    try:
+        yield
+    finally:
+        if modules[name] is None:
+            del modules[name]
+
+
+with _collector_paused(), _keras_put_off():
+    import tensorflow as tf
 
 tf.get_logger().setLevel("ERROR")
 
-__all__ = ["keras", "tf"]
+__all__ = ["tf"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "keras":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    with _collector_paused():
+        import keras
+
+    if keras.backend.backend() != "tensorflow" or tf.keras.Model is not keras.Model:
+        raise InputError(
+            "nsl_nodenet needs Keras 3 on TensorFlow. Unset TF_USE_LEGACY_KERAS, "
+            "set KERAS_BACKEND=tensorflow and start Python again."
+        )
+    return keras

@@ -110,12 +110,12 @@ def test_the_report_displays_in_a_sandbox_and_saves(matrix, tmp_path):
     assert frame.startswith("<iframe sandbox ") and "<script>" not in frame
 
 
-def test_predicting_is_quiet_and_imports_neither_nsl_nor_training(matrix, tmp_path):
+def test_predicting_is_quiet_and_imports_neither_keras_nor_nsl_nor_training(matrix, tmp_path):
     np.save(tmp_path / "words.npy", matrix.graph.columns[0].values.toarray())
     code = (
         "import sys; from nsl_nodenet.cli.main import main; "
         "sys.modules['neural_structured_learning'] = sys.modules['nsl_nodenet.training'] = None; "
-        "sys.exit(main())"
+        "sys.exit(main() or 'keras' in sys.modules)"
     )
     arguments = ["predict", matrix.path, tmp_path / "words.npy", "--quiet"]
     done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
