@@ -5,8 +5,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from nsl_nodenet.errors import InputError
+
+
+def check_not_an_input(destination: str | os.PathLike[str], source: Any) -> None:
+    """`source` is a path, several paths, or anything else that holds documents."""
+    if not os.path.isfile(destination):  # noqa: PTH113 (Path's own test raises on a name that is too long)
+        return
+    given = source if isinstance(source, list | tuple) else [source]
+    files = filter(os.path.isfile, (each for each in given if isinstance(each, str | os.PathLike)))
+    if any(map(Path(destination).samefile, files)):
+        raise InputError(f"{destination} is the input, and would be lost. Give another --out.")
 
 
 @contextmanager

@@ -35,3 +35,18 @@ def test_a_mistyped_command_line_exits_with_status_2(words, capsys):
     with pytest.raises(SystemExit) as exit:
         main(words)
     assert exit.value.code == 2 and "error: " in capsys.readouterr().err
+
+
+def test_a_mistyped_flag_gets_one_line_with_the_nearest(capsys):
+    with pytest.raises(SystemExit):
+        main(["train", "demo", "--labels", "topic"])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--labels" in line and "did you mean --label?" in line
+
+
+def test_another_keras_backend_is_refused_with_the_fix(monkeypatch):
+    from nsl_nodenet import tf_import
+
+    monkeypatch.setattr(tf_import.keras.backend, "backend", lambda: "jax")
+    with pytest.raises(nsl_nodenet.InputError, match="KERAS_BACKEND=tensorflow"):
+        _ = tf_import.keras

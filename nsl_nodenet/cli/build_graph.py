@@ -8,7 +8,7 @@ from typing import Any
 
 from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.outputs import atomic_file
+from nsl_nodenet.outputs import atomic_file, check_not_an_input
 from nsl_nodenet.progress import log
 from nsl_nodenet.similarity.options import DEFAULT_NEIGHBORS, EXACT_ROWS, NSL_THRESHOLD, LinkOptions
 
@@ -108,8 +108,7 @@ def _edge_writer(out: str, inputs: list[str]) -> Iterator[Callable[..., Any]]:
     if out == "-" or "://" in out or Path(out.lower().removesuffix(".gz")).suffix not in _TSV_SUFFIXES:
         with table_writer(out, inputs) as write:
             yield lambda ids, pairs: write(edge_tables(ids, pairs))
-    elif Path(out).resolve() in [Path(path).resolve() for path in inputs]:
-        raise InputError(f"{out} is the input, and would be lost. Give another --out.")
     else:
+        check_not_an_input(out, inputs)
         with atomic_file(out) as staged:
             yield lambda ids, pairs: write_tsv(staged, ids, pairs)

@@ -3,13 +3,11 @@
 import argparse
 import json
 
-from nsl_nodenet.cli.model_arguments import add_model_arguments, load_model
-from nsl_nodenet.cli.source_arguments import format_options
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, open_model_and_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
-    parser.add_argument("--id", metavar="COL", help="the column of ids (default: the one used in training)")
+    add_model_and_source_arguments(parser)
     parser.add_argument(
         "--label", metavar="COL", help="the true classes (default: the column used in training)"
     )
@@ -18,13 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    model = load_model(args)
-    scores = model.evaluate(
-        args.source,
-        id=args.id,
-        label=args.label,
-        label_separator=args.label_separator,
-        **format_options(args),
-    )
+    from nsl_nodenet.serving.evaluation import evaluate
+
+    labelling = {"labels": True, "label": args.label, "label_separator": args.label_separator}
+    model, chunks = open_model_and_source(args, **labelling)
+    scores = evaluate(chunks, model.probabilities, model.classes, model.multi)
     text = f"Accuracy {scores}\n\n{scores.class_table()}"
     print(json.dumps({"model": model.path} | scores.to_json()) if args.json else text)

@@ -1,12 +1,15 @@
 """The `nsl-nodenet` command: finds the subcommand, runs it, and turns mistakes into one message."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
+from nsl_nodenet.cli.parser import Parser
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.progress import log
 from nsl_nodenet.version import __version__
@@ -26,14 +29,15 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    parser = argparse.ArgumentParser(
+    listing = "".join(f"  {name:<13}{summary}\n" for name, summary in COMMANDS.items())
+    parser = Parser(
         prog="nsl-nodenet",
         description="Classify linked documents with a model that needs no graph at inference.",
-        epilog="commands:\n" + "".join(f"  {name:<13}{summary}\n" for name, summary in COMMANDS.items()),
+        epilog=f"commands:\n{listing}\nTo begin: nsl-nodenet train demo",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="try: nsl-nodenet train demo")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help="one of those below")
     command = parser.parse_args(arguments[:1] or ["--help"]).command
     return run_command(command, arguments[1:], f"nsl-nodenet {command}")
 
@@ -41,11 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run_command(command: str, argv: Sequence[str], program: str) -> int:
     """Runs one subcommand and returns the exit status."""
     module = importlib.import_module(f"nsl_nodenet.cli.{command.replace('-', '_')}")
-    parser = argparse.ArgumentParser(prog=program, description=COMMANDS[command], allow_abbrev=False)
+    parser = Parser(prog=program, description=COMMANDS[command], allow_abbrev=False)
     module.add_arguments(parser)
     parser.add_argument("--quiet", "-q", action="store_true", help="print no notes or progress")
-    args = parser.parse_intermixed_args(argv)
+    args = parser.parse_command_line(argv)
     log.setLevel(logging.WARNING if args.quiet else logging.INFO)
+    # Python would spend its last second collecting TensorFlow's modules, which the system frees anyway.
+    atexit.register(gc.freeze)
     try:
         module.run(args)
         sys.stdout.flush()

@@ -63,6 +63,8 @@ def run(args: argparse.Namespace) -> None:
     elif len(args.source) == 4:
         _refuse_flags(args, _add_source_form_arguments, _SOURCE_FORM)
         _pack_examples(args, beam_options)
+    elif len(args.source) == 1:
+        raise InputError("Say which folder the records go to, as in --out data/packed.")
     else:
         raise InputError(f"Give either {_SOURCE_FORM}, or the four paths {_NSL_FORM}. Put globs in quotes.")
 

@@ -2,13 +2,12 @@
 
 import argparse
 
-from nsl_nodenet.cli.model_arguments import add_model_arguments, load_model
-from nsl_nodenet.cli.source_arguments import format_options
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, open_model_and_source
 from nsl_nodenet.progress import log
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_arguments(parser)
+    add_model_and_source_arguments(parser)
     parser.add_argument(
         "--out",
         default="-",
@@ -16,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=".csv, .tsv, .parquet or .jsonl, with id, label, confidence and a probability per class "
         "(default: CSV on stdout)",
     )
-    parser.add_argument("--id", metavar="COL", help="the column of ids (default: the one used in training)")
     parser.add_argument("--top-k", type=int, metavar="K", help="give the K likeliest classes instead of all")
     parser.add_argument(
         "--threshold",
@@ -35,6 +33,6 @@ def run(args: argparse.Namespace) -> None:
 
     options = PredictOptions(args.top_k, args.threshold, args.embeddings, args.explain)
     with table_writer(args.out, args.source) as write:
-        model = load_model(args)
-        count = write(model.tables(args.source, options, id=args.id, **format_options(args)))
+        model, chunks = open_model_and_source(args)
+        count = write(model.tables(chunks, options))
     log.info(f"Classified {count:,} documents with {model.path}" + (f": {args.out}" * (args.out != "-")))

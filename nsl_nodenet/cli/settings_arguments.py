@@ -41,8 +41,8 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     add("--distance", choices=CHOICES["distance"], help="between linked nodes")
     add("--layer", choices=CHOICES["layer"], help="where the distance is taken (default: latent)")
     add("--steps", type=int, metavar="N", help="the most training steps")
-    add("--learning-rate", type=float, metavar="F")
-    add("--weight-decay", type=float, metavar="F")
+    add("--learning-rate", type=float, metavar="F", help="of the Adam optimiser")
+    add("--weight-decay", type=float, metavar="F", help="how strongly weights are drawn to zero")
     add("--batch-size", type=int, metavar="N", help="force mini-batches (default: for large graphs)")
     add("--no-refit", dest="refit", action="store_false", help="never train on the validation labels")
 

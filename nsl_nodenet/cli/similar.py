@@ -2,15 +2,16 @@
 
 import argparse
 import itertools
-import os
 
+from nsl_nodenet.cli.model_arguments import add_model_argument
 from nsl_nodenet.cli.source_arguments import add_format_arguments, format_options
 from nsl_nodenet.progress import log
 from nsl_nodenet.similarity.options import DEFAULT_NEIGHBORS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a version folder, or the folder above for its newest")
+    parser.usage = "%(prog)s MODEL QUERY [QUERY ...] --among SOURCE [SOURCE ...] [options]"
+    add_model_argument(parser)
     parser.add_argument(
         "query",
         nargs="+",
@@ -43,14 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from nsl_nodenet.serving.card import open_model
-    from nsl_nodenet.serving.similar import check_top_k, read_known, read_queries, suggestion_tables
+    from nsl_nodenet.serving.predictions import check_top_k
+    from nsl_nodenet.serving.similar import read_known, read_queries, suggestion_tables
     from nsl_nodenet.serving.writers import table_writer
 
     check_top_k(args.top_k)
     reading = {name: getattr(args, name) for name in ("id", "edges", "edge_source", "edge_target")}
     reading |= format_options(args)
-    # Text may be too long for the system to take as a path.
-    inputs = [*filter(os.path.exists, args.query), *args.among, *(args.edges or ())]
+    inputs = [*args.query, *args.among, *(args.edges or ())]
     with table_writer(args.out, inputs) as write:
         stored = open_model(args.model)
         queries = read_queries(args.query, stored.schema, **reading)

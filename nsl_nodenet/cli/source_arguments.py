@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds SOURCE, as the list `args.source`, and every flag about reading it."""
+    parser.usage = parser.usage or "%(prog)s SOURCE [SOURCE ...] [options]"
     parser.add_argument(
         "source",
         nargs="+",

@@ -31,7 +31,13 @@ def add_split_arguments(parser: argparse.ArgumentParser) -> None:
         help="share of the other labels that selects settings (default: %(default)s)",
     )
     group.add_argument("--labelled", type=float, metavar="F", help="train as if only this share had labels")
-    group.add_argument("--seed", type=int, default=defaults.seed, metavar="N", help="(default: %(default)s)")
+    group.add_argument(
+        "--seed",
+        type=int,
+        default=defaults.seed,
+        metavar="N",
+        help="fixes every random choice (default: %(default)s)",
+    )
 
 
 def split_options(args: argparse.Namespace) -> SplitOptions:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,7 @@ def run(args: argparse.Namespace) -> None:
     elif version:
         print(f"Trained in {model.fit_seconds_:.1f} s.\n{model!r}\n\nModel: {version}")
         print(f"Report: {report}")
+        print(f"Use it: {shlex.join(['nsl-nodenet', 'predict', version, 'NEW_DOCUMENTS'])}")
         print(f"Serve it:\n{serving_commands(version)}")
 
 

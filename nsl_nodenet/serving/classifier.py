@@ -39,5 +39,6 @@ class Classifier(Predictor):
     def probabilities(self, columns: Sequence[Column]) -> np.ndarray:
         return np.concatenate([self.forward(raws)[1] for _, raws in self.encoder.chunks(columns)])
 
-    def _logits(self, features: Any) -> Any:
-        return self.forward.logits(features)
+    @property
+    def _differentiable(self) -> Forward:
+        return self.forward

@@ -8,22 +8,21 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nsl_nodenet.graph import Column
 from nsl_nodenet.serving import layout
+from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.inputs import Input
-from nsl_nodenet.serving.storage import Location, check_destination, publish
+from nsl_nodenet.serving.samples import write_samples
+from nsl_nodenet.serving.signatures import Signatures
+from nsl_nodenet.serving.storage import Location, publish
+from nsl_nodenet.tf_import import keras, tf
 from nsl_nodenet.version import __version__
-
-if TYPE_CHECKING:
-    from nsl_nodenet.serving.classifier import Classifier
-
-__all__ = ["check_destination", "export"]
 
 
 def export(
-    classifier: "Classifier",
+    classifier: Classifier,
     base: Location,
     sample: Sequence[Column],
     extra_files: Mapping[str, bytes] = MappingProxyType({}),
@@ -34,10 +33,6 @@ def export(
         sample: Raw rows. The first ships with the model, in its warm-up and sample requests.
         extra_files: Contents by name, for the top of the folder.
     """
-    # Imported here so that a command can check its destination before it waits for TensorFlow.
-    from nsl_nodenet.serving.samples import write_samples
-    from nsl_nodenet.serving.signatures import Signatures
-    from nsl_nodenet.tf_import import tf
 
     def write(folder: Path) -> None:
         signatures = Signatures(classifier)
@@ -57,10 +52,8 @@ def export(
     return publish(base, write)
 
 
-def _card(classifier: "Classifier", inputs: Sequence[Input], folder: Path) -> dict[str, Any]:
+def _card(classifier: Classifier, inputs: Sequence[Input], folder: Path) -> dict[str, Any]:
     """The classifier's own card, and what loading needs."""
-    from nsl_nodenet.tf_import import keras, tf
-
     essential = [folder / layout.GRAPH_FILE, folder / layout.ENCODER_FILE, *folder.glob("variables/*")]
     return classifier.card | {
         "format_version": layout.FORMAT_VERSION,

@@ -1,14 +1,16 @@
 """The whole computation, from raw columns to probabilities. It runs eagerly, and is what gets exported."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.rows import DenseRows, Rows, side_by_side
-from nsl_nodenet.models.mlp import Network
 from nsl_nodenet.tf_import import tf
+
+if TYPE_CHECKING:  # explaining an export uses this module, and needs no Keras
+    from nsl_nodenet.models.mlp import Network
 
 
 class Forward:
@@ -19,7 +21,7 @@ class Forward:
         variables: All that an export must track.
     """
 
-    def __init__(self, encoder: Encoder, network: Network, multi: bool, temperature: float) -> None:
+    def __init__(self, encoder: Encoder, network: "Network", multi: bool, temperature: float) -> None:
         self._encoder, self._network, self._multi, self._temperature = encoder, network, multi, temperature
         self.layers = [
             [tf.Variable(np.asarray(weights, np.float32), trainable=False) for weights in layer]
@@ -55,9 +57,13 @@ class Forward:
         # Each block meets its own rows of the kernel, so sparse and dense blocks need no joining.
         kernels = tf.split(kernel, [block.width for block in blocks]) if len(blocks) > 1 else [kernel]
         products = [block.times(part) for block, part in zip(blocks, kernels, strict=True)]
-        outputs = tf.nn.bias_add(sum(products[1:], products[0]), bias)
-        latent = outputs  # without a hidden layer, the logits are the only compact representation
-        for kernel, bias in later:
-            latent = tf.nn.relu(outputs)
-            outputs = tf.nn.bias_add(tf.matmul(latent, kernel), bias)
-        return latent, outputs
+        return through_layers(tf.nn.bias_add(sum(products[1:], products[0]), bias), later)
+
+
+def through_layers(outputs: tf.Tensor, later: Sequence[Any]) -> tuple[tf.Tensor, tf.Tensor]:
+    """The latent layer and the logits, from the first layer's outputs and the later (kernel, bias) pairs."""
+    latent = outputs  # without a hidden layer, the logits are the only compact representation
+    for kernel, bias in later:
+        latent = tf.nn.relu(outputs)
+        outputs = tf.nn.bias_add(tf.matmul(latent, kernel), bias)
+    return latent, outputs

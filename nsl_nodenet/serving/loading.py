@@ -71,8 +71,9 @@ class Model(Predictor):
     def _compact(self) -> bool:
         return any(names.ids for names in self._inputs)
 
-    def _logits(self, features: Any) -> Any:
-        return self._saved.logits(features)
+    @property
+    def _differentiable(self) -> Any:
+        return self._saved
 
     def _run(self, signature: str, output: str, columns: Sequence[Column]) -> np.ndarray:
         self.encoder.check(columns)

@@ -28,10 +28,15 @@ class PredictOptions:
     explain: bool = False
 
     def __post_init__(self) -> None:
-        if self.top_k is not None and self.top_k < 1:
-            raise InputError(f"--top-k is {self.top_k}. Give a whole number from 1 up.")
+        if self.top_k is not None:
+            check_top_k(self.top_k)
         if not 0 <= self.threshold <= 1:
             raise InputError(f"--threshold is {self.threshold}. Give a confidence from 0 to 1, such as 0.8.")
+
+
+def check_top_k(top_k: int) -> None:
+    if top_k < 1:
+        raise InputError(f"--top-k is {top_k}. Give a whole number from 1 up.")
 
 
 def prediction_columns(

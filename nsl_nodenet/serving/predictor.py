@@ -1,7 +1,7 @@
 """What a trained model offers, whether it is in memory or was loaded from an export."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from nsl_nodenet import readers
-from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Schema
 from nsl_nodenet.metrics import Scores
-from nsl_nodenet.progress import progress_bar
+from nsl_nodenet.serving.documents import open_documents
 from nsl_nodenet.serving.evaluation import evaluate
-from nsl_nodenet.serving.explanations import explanations
+from nsl_nodenet.serving.explanations import Differentiable, explanations
 from nsl_nodenet.serving.predictions import PredictOptions, prediction_columns
 from nsl_nodenet.serving.writers import table_writer
 
@@ -41,13 +39,13 @@ class Predictor:
         """float32 [rows, units]: the latent layer, in which linked documents lie close."""
         raise NotImplementedError
 
-    def _logits(self, features: Any) -> Any:
-        """Differentiable, from a dense tensor of encoded features."""
+    @property
+    def _differentiable(self) -> Differentiable:
         raise NotImplementedError
 
     def predict(self, source: Any, *, threshold: float = 0.0, **reading: Any) -> np.ndarray:
         """Each document's class name, or its list of names; None where confidence is below `threshold`."""
-        tables = self.tables(source, PredictOptions(top_k=1, threshold=threshold), **reading)
+        tables = self.tables(self._read(source, **reading), PredictOptions(top_k=1, threshold=threshold))
         return np.fromiter((label for table in tables for label in table["label"].to_pylist()), object)
 
     def predict_proba(self, source: Any, **reading: Any) -> np.ndarray:
@@ -71,37 +69,32 @@ class Predictor:
     def predictions(self, source: Any, **options: Any) -> pd.DataFrame:
         """The table that `nsl-nodenet predict` writes. Takes the fields of `PredictOptions` as well."""
         chosen = _take_options(options)
-        return pa.concat_tables(self.tables(source, chosen, **options)).to_pandas()
+        return pa.concat_tables(self.tables(self._read(source, **options), chosen)).to_pandas()
 
     def write_predictions(self, source: Any, out: str | os.PathLike[str], **options: Any) -> None:
         """Streams `predictions` to a .csv, .tsv, .parquet or .jsonl file, in bounded memory."""
         chosen = _take_options(options)
         with table_writer(out, source) as write:
-            write(self.tables(source, chosen, **options))
+            write(self.tables(self._read(source, **options), chosen))
 
-    def tables(self, source: Any, options: PredictOptions, **reading: Any) -> Iterator[pa.Table]:
-        """The predictions, a chunk of rows at a time."""
-        for chunk in self._read(source, **reading):
+    def tables(self, chunks: Iterable[Graph], options: PredictOptions) -> Iterator[pa.Table]:
+        """The predictions for each chunk that `open_documents` gave."""
+        for chunk in chunks:
             columns = {"id": pa.array(chunk.ids, pa.string())}
             columns |= prediction_columns(
                 self.probabilities(chunk.columns), self.classes, self.multi, options
             )
             if options.explain:
-                columns["explanation"] = explanations(self.encoder, self._logits, chunk.columns, self.multi)
+                columns["explanation"] = explanations(
+                    self.encoder, self._differentiable, chunk.columns, self.multi
+                )
             if options.embeddings:
                 vectors = self.embeddings(chunk.columns)
                 columns["embedding"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
             yield pa.table(columns)
 
     def _read(self, source: Any, **reading: Any) -> Iterator[Graph]:
-        count = 0
-        with progress_bar("Classifying", None, " documents") as bar:
-            for chunk in readers.read_documents(source, self.schema, **reading):
-                yield chunk
-                count += chunk.node_count
-                bar.update(chunk.node_count)
-        if not count:
-            raise InputError("The source holds no documents. Give one with at least one row.")
+        return open_documents(source, self.schema, **reading)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.encoder.width:,} features, {len(self.classes):,} classes)"

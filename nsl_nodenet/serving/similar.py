@@ -15,6 +15,7 @@ from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_documents, read_graph
 from nsl_nodenet.readers.files import names_files
 from nsl_nodenet.readers.matrices import edgeless
+from nsl_nodenet.serving.predictions import check_top_k
 from nsl_nodenet.similarity.content import content_columns, joined_texts
 from nsl_nodenet.similarity.links import LinkScorer
 from nsl_nodenet.similarity.options import DEFAULT_NEIGHBORS
@@ -47,11 +48,6 @@ def similar(
     known = read_known(among, model.schema, **reading)
     queries = read_queries(query, model.schema, **reading)
     return pa.concat_tables(suggestion_tables(model, queries, known, top_k)).to_pandas()
-
-
-def check_top_k(top_k: int) -> None:
-    if top_k < 1:
-        raise InputError(f"--top-k is {top_k}. Give a whole number from 1, such as 10.")
 
 
 def read_known(among: Any, schema: Schema, **reading: Any) -> Graph:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.outputs import atomic_file
+from nsl_nodenet.outputs import atomic_file, check_not_an_input
 
 Tables = Iterable[pa.Table]
 LABEL_SEPARATOR = "|"
@@ -34,9 +33,7 @@ def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[C
         return
     if "://" in os.fspath(destination):
         raise InputError(f"Cannot write {destination}: results go to a local file. Copy it afterwards.")
-    for path in source if isinstance(source, list | tuple) else [source]:
-        if isinstance(path, str | os.PathLike) and Path(path).resolve() == Path(destination).resolve():
-            raise InputError(f"{destination} is the input, and would be lost. Give another --out.")
+    check_not_an_input(destination, source)
     name = os.fspath(destination).lower()
     writer = next((writer for ending, writer in _WRITERS.items() if name.endswith(ending)), None)
     if writer is None:

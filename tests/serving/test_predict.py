@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from dataclasses import replace
 from math import e
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import sparse
 
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
@@ -20,6 +22,7 @@ from nsl_nodenet.records.packing import pack
 from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.writers import table_writer
+from nsl_nodenet.tf_import import tf
 
 CLASSES = ("-1", "=art", "biología")
 IDS = ["007", "=1+1", "@home", "-5", 'a,"b"\nc']
@@ -150,6 +153,47 @@ def test_a_missing_column_is_named_and_the_earlier_output_survives(model, frame,
     assert run("predict", model, papers, "--out", tmp_path / "out.csv") == 2
     assert "Title" in capsys.readouterr().err
     assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_a_bad_source_is_found_before_the_model_loads(command, model, frame, papers, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nsl_nodenet.serving.loading", None)
+    frame.drop(columns="Title").to_csv(papers, index=False)
+    for words, message in [
+        ((model, papers), "Title"),
+        ((model, "nowhere.csv"), "nowhere.csv"),
+        ((papers, model), "the model comes before"),
+    ]:
+        assert run(command, *words) == 2
+        assert message in capsys.readouterr().err
+
+
+def test_empty_documents_are_counted(frame, table, matrix, capsys):
+    voting().predict(frame.assign(Title=["", "brush", "", "cell", "cell"]))
+    assert "reads: 2 of 5 documents" in capsys.readouterr().err
+    matrix.classifier.predict(matrix.graph.take(np.array([4, 5])))
+    assert "reads: 1 of 2 documents" in capsys.readouterr().err
+    table.classifier.predict(table.graph)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["matrix", "table", "multi"])
+def test_explanations_are_the_largest_gradients_times_inputs(name, request):
+    exported = request.getfixturevalue(name)
+    classifier, graph = exported.classifier, exported.graph
+    features = tf.constant(sparse.csr_array(classifier.encoder.transform(graph.columns)).toarray())
+    with tf.GradientTape() as tape:
+        tape.watch(features)
+        logits = classifier.network.latent_and_logits(features)[1]
+        top = tf.reduce_max(logits, axis=1, keepdims=True)
+        predicted = (logits == top) | (classifier.multi & (logits >= 0))
+        margins = logits if classifier.multi else logits - tf.reduce_mean(logits, axis=1, keepdims=True)
+        total = tf.reduce_sum(margins[predicted])
+    shares = (tape.gradient(total, features) * features).numpy()
+    for row, reasons in zip(shares, exported.model.explain(graph).explanation, strict=True):
+        expected = {classifier.encoder.feature_names[i]: row[i] for i in np.argsort(-row)[:5] if row[i] > 0}
+        assert [reason["feature"] for reason in reasons] == list(expected)
+        assert [reason["weight"] for reason in reasons] == pytest.approx(list(expected.values()), abs=1e-4)
 
 
 def test_evaluate_skips_unlabelled_rows_and_counts_unknown_labels_as_errors(model, papers, capsys):

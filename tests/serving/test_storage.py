@@ -11,8 +11,9 @@ import pytest
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.serving import storage
-from nsl_nodenet.serving.export import check_destination, export
+from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.loading import load
+from nsl_nodenet.serving.storage import check_destination
 from nsl_nodenet.tf_import import tf
 
 # Publishes a copy of a real export, and is killed just before its n-th operation on the file system.
@@ -141,5 +142,7 @@ def test_a_destination_is_checked_without_being_made(matrix, tmp_path):
 
 
 def test_checking_paths_does_not_wait_for_tensorflow():
-    code = "import sys; from nsl_nodenet.serving import card, export; sys.exit('tensorflow' in sys.modules)"
+    code = (
+        "import sys; from nsl_nodenet.serving import card, documents; sys.exit('tensorflow' in sys.modules)"
+    )
     assert subprocess.call([sys.executable, "-c", code]) == 0

@@ -20,5 +20,4 @@ def _environment() -> jinja2.Environment:
 
 
 def render(template: str, **values: Any) -> str:
-
     return _environment().get_template(template).render(values)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nsl_nodenet.api.report.sample import Sample, dense
 from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet.serving.explanations import logit_gradients
 
 _PER_CLASS = 6
 
@@ -31,8 +31,8 @@ def top_features(
     members = sample.truth[:, codes].T
     means = dense(sparse.csr_array(members / members.sum(axis=1, keepdims=True)) @ sample.features)
     differences = means - sample.features.mean(axis=0)
-    outputs = [classifier.classes.index(classes[code]) for code in codes]
-    weights = differences * _gradients(classifier, means, outputs)
+    chosen = np.array(classes, object)[codes, None] == np.array(classifier.classes, object)
+    weights = differences * logit_gradients(classifier.forward.logits, means, classifier.multi, chosen)
     # A measurement can be low, but the absence of a word tells a reader nothing.
     weights[(differences < 0) & (means >= 0) & sparse.issparse(sample.features)] = 0
     names, top = classifier.encoder.feature_names, {}
@@ -44,14 +44,3 @@ def top_features(
             Feature(names[i], weight[i] / weight[best[0]], difference[i] < 0) for i in best if weight[i] > 0
         ]
     return top
-
-
-def _gradients(classifier: Classifier, points: np.ndarray, outputs: list[int]) -> np.ndarray:
-    features = tf.constant(points, tf.float32)
-    with tf.GradientTape() as tape:
-        tape.watch(features)
-        logits = classifier.forward.logits(features)
-    chosen = tf.one_hot(outputs, len(classifier.classes))
-    if not classifier.multi:
-        chosen -= 1 / len(classifier.classes)  # a softmax ignores what all logits share
-    return np.asarray(tape.gradient(logits, features, output_gradients=chosen))
