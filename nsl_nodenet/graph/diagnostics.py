@@ -12,7 +12,7 @@ from nsl_nodenet.split_options import Role
 
 # Readers start notes with these, so that a later refusal can quote what they saw.
 LABEL_NOTE = "No label column was chosen."
-UNKNOWN_IDS_NOTE = "Some edges name ids that no node has, such as"
+UNKNOWN_IDS_NOTE = "Ids that no node has are in"
 
 _SAMPLED_EDGES = 200_000
 
@@ -62,7 +62,7 @@ def _problems(graph: Graph) -> list[str]:
             "such a column, or keep one that was left out with --type COL=TYPE."
         )
     if counts.rows and counts.unknown == counts.rows:
-        samples = _note(graph, UNKNOWN_IDS_NOTE).replace("Some edges", "The edges", 1)
+        samples = _note(graph, UNKNOWN_IDS_NOTE)
         problems.append(
             f"None of the {counts.rows:,} edges joins two nodes of {graph.name}, so the graph term cannot "
             f"work. {samples} Choose the matching columns with --id, --edge-source and --edge-target."

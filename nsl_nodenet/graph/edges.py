@@ -19,8 +19,8 @@ class EdgeCounts:
     def __str__(self) -> str:
         dropped = {
             "to unknown nodes": self.unknown,
-            "self-loops": self.self_loops,
-            "duplicates": self.duplicates,
+            "self-loop" + "s" * (self.self_loops > 1): self.self_loops,
+            "duplicate" + "s" * (self.duplicates > 1): self.duplicates,
             "of weight 0": self.zero_weight,
         }
         left_out = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)

@@ -105,7 +105,7 @@ class Diagnosis:
         several = ", some with several classes" * self.multi_label
         facts = [
             ("Nodes", f"{self.nodes:,}, of which {self.labelled:,} labelled{several}"),
-            ("Duplicates", f"{self.duplicate_documents:,} nodes repeat another's features"),
+            ("Duplicates", f"{self.duplicate_documents:,} with the features of another node"),
             ("Edges", f"{self.edges:,} {'' if self.directed else 'un'}directed, from {self.edge_rows}"),
         ]
         if self.edges:

@@ -41,10 +41,10 @@ def read_documents(
         classes: The model's, which settle how a label is split and spelled.
         settings: `id`, `split_column`, and the fields of `ReadOptions` about how a file was saved.
     """
-    by_name = label is None or isinstance(label, str)
-    options = ReadOptions(label=label if by_name else None, **settings)
-    given = None if by_name or not labels else array_labels(label, _length(label), "label")
-    reader = Conformer(schema, options, classes, labels and by_name)
+    options = ReadOptions(label=label, **settings)
+    values = options.label_values if labels else None
+    given = None if values is None else array_labels(values, _length(values), "label")
+    reader = Conformer(schema, options, classes, labels and given is None)
     done = 0
     for raw in _raw_chunks(source, schema, options):
         chunk = reader.from_table(raw, done) if isinstance(raw, Table) else reader.from_graph(raw)
@@ -63,7 +63,7 @@ def _length(values: Any) -> int:
 def _raw_chunks(source: Any, schema: Schema, options: ReadOptions) -> Iterator[Table | Graph]:
     if _is_texts(source, schema):
         source = {schema.columns[0].name: source}
-    if is_from(source, "networkx"):
+    if networks.is_network(source):
         yield networks.node_table(source, "the NetworkX graph")
     elif isinstance(source, Graph) or as_matrix(source) is not None:
         yield from _slices(read_graph(source))
@@ -75,7 +75,7 @@ def _raw_chunks(source: Any, schema: Schema, options: ReadOptions) -> Iterator[T
     elif data_set_name(paths):
         yield from _slices(read_graph(source))
     elif is_records(paths[0]):
-        yield from read_record_chunks(paths, id=options.id, label=options.label, expected=schema.columns)
+        yield from read_record_chunks(paths, id=options.id, label=options.label_column, expected=schema)
     else:
         yield from _file_chunks(paths, schema, options)
 

@@ -1,6 +1,7 @@
 """From paths, globs, folders and archives to plain files whose format is known."""
 
 import bz2
+import difflib
 import glob
 import gzip
 import lzma
@@ -64,7 +65,9 @@ class InputFile:
 def as_paths(source: Any) -> list[str] | None:
     """The source as a list of paths, or None if it is something in memory."""
     given = source if isinstance(source, list | tuple) and source else [source]
-    return list(map(os.fspath, given)) if all(isinstance(one, str | os.PathLike) for one in given) else None
+    if not all(isinstance(one, str | os.PathLike) for one in given):
+        return None
+    return list(map(os.path.expanduser, given))
 
 
 @contextmanager
@@ -101,7 +104,7 @@ def names_files(text: str) -> bool:
 
 
 def _files_at(given: str, scratch: Path) -> list[InputFile]:
-    path = Path(given).expanduser()
+    path = Path(given)
     with reading(given):
         if given and path.is_dir():
             found = sorted((one for one in path.rglob("*") if one.is_file()), key=_natural_order)
@@ -127,6 +130,9 @@ def _files_at(given: str, scratch: Path) -> list[InputFile]:
 def _advice_for_missing(given: str) -> str:
     if "://" in given:
         return "Copy it to this machine first."
+    neighbours = [one.name for one in Path(given).parent.glob("*")]
+    if alike := difflib.get_close_matches(Path(given).name, neighbours, 1, 0.8):
+        return f"Did you mean {Path(given).parent / alike[0]}?"
     if re.fullmatch(r"[\w-]*", given):
         return f"Check the path, or name a data set: {', '.join(DATA_SET_NAMES)}."
     return "Check the path."

@@ -1,6 +1,7 @@
 """Tables that are already in memory: DataFrames, Arrow tables, lists of dicts and dicts of lists."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -44,14 +45,21 @@ def memory_edge_table(edges: Any) -> Table:
     """Also takes rows of (source, target) or (source, target, weight)."""
     name = "the edges"
     if isinstance(edges, np.ndarray) and edges.ndim == 2:
-        edges = (edges.T if len(edges) == 2 and edges.shape[1] > 3 else edges).tolist()
+        columns = edges if len(edges) == 2 and edges.shape[1] > 3 else edges.T
+        return _edge_list(columns, {len(columns)}, name)
+    if isinstance(edges, Iterator) or is_from(edges, "networkx"):
+        edges = list(edges)
     if isinstance(edges, list | tuple | set) and all(isinstance(row, list | tuple) for row in edges):
-        if any(len(row) not in (2, 3) for row in edges):
-            raise InputError("Each edge must be (source, target) or (source, target, weight).")
-        edges = [dict(zip(edge_list_names(3), row, strict=False)) for row in edges]
-    elif is_from(edges, "pandas") and edges.ndim == 2 and list(edges.columns) in ([0, 1], [0, 1, 2]):
+        return _edge_list(zip_longest(*edges), set(map(len, edges)), name)
+    if is_from(edges, "pandas") and edges.ndim == 2 and list(edges.columns) in ([0, 1], [0, 1, 2]):
         edges = edges.set_axis(edge_list_names(3)[: edges.shape[1]], axis=1)
     return memory_table(edges, name)
+
+
+def _edge_list(columns: Iterable[Any], widths: set[int], name: str) -> Table:
+    if not widths <= {2, 3}:
+        raise InputError("Each edge must be (source, target) or (source, target, weight).")
+    return Table.of(dict(zip(edge_list_names(3), map(cells_of, columns), strict=False)), name, 0)
 
 
 def _frame_table(frame: Any, name: str) -> Table:

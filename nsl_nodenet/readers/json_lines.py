@@ -15,6 +15,7 @@ from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.limits import MAX_ROW_BYTES
 from nsl_nodenet.readers.tables.table import Table
 from nsl_nodenet.readers.text import line_too_long, text_encoding
+from nsl_nodenet.records.manifest import FORMAT as RECORDS_FORMAT
 
 _BLOCK_CHARACTERS = 2**23
 
@@ -51,6 +52,8 @@ def _check_not_a_document(block: str, name: str) -> None:
     except ValueError:
         return
     values = list(only.values()) if isinstance(only, dict) else []
+    if values and only.get("format") == RECORDS_FORMAT:
+        raise InputError(f"{name} belongs to packed records. Give their folder by itself, and unpacked.")
     by_column = len(values) > 1 and all(
         isinstance(one, dict) and one.keys() == values[0].keys() for one in values
     )

@@ -61,6 +61,7 @@ def feature_column(matrix: Any, where: str) -> Column:
 
 def array_labels(values: Any, node_count: int, where: str) -> Labels:
     """Labels from one value per node (-1, NaN, None and "" are unlabelled), or from a 0/1 matrix."""
+    names = getattr(values, "columns", None)
     if hasattr(values, "isna"):  # pandas has missing values of its own
         values = values.astype(object).to_numpy(na_value=None) if values.ndim == 1 else values.to_numpy()
     if not sparse.issparse(values) and np.iterable(values) and any(map(_is_label_set, islice(values, 1000))):
@@ -80,7 +81,8 @@ def array_labels(values: Any, node_count: int, where: str) -> Labels:
         if values.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(values).data, (0, 1)).all():
             raise InputError(f"{where}: a label matrix must hold 0 and 1, with one column per class.")
         membership = sparse.csr_array(values != 0)
-        return Labels(tuple(row_ids(values.shape[1])), membership, bool(membership.sum(axis=1).max() > 1))
+        classes = tuple(map(str, range(values.shape[1]) if names is None else names))
+        return Labels(classes, membership, bool(membership.sum(axis=1).max() > 1))
     items = values.ravel().tolist()
     if any(isinstance(item, list | tuple | set) for item in items):
         sets = (item if isinstance(item, list | tuple | set) else [item] for item in items)

@@ -6,7 +6,13 @@ from xml.etree.ElementTree import ParseError
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile, reading
+from nsl_nodenet.readers.frames import is_from
 from nsl_nodenet.readers.tables.table import Table
+
+
+def is_network(source: Any) -> bool:
+    """A whole graph, rather than a view of its nodes or edges."""
+    return is_from(source, "networkx") and hasattr(source, "edges")
 
 
 def read_graphml(file: InputFile) -> Any:

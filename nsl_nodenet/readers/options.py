@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Kind
@@ -12,7 +13,7 @@ class ReadOptions:
     """Each has a command-line flag of the same name. Whatever is left at None is inferred and reported.
 
     Attributes:
-        id, label: Columns of the node table.
+        id, label: Columns of the node table. From Python, `label` may hold one label per node instead.
         label_separator: What stands between several labels in one cell; "none" keeps cells whole.
         split_column: Holds train, validation, test and new, or dates or numbers to split by time.
         types: A `Kind` for each column whose type is not to be inferred.
@@ -23,7 +24,7 @@ class ReadOptions:
     """
 
     id: str | None = None
-    label: str | None = None
+    label: Any = None
     label_separator: str | None = None
     split_column: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
@@ -37,9 +38,19 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
 
+    @property
+    def label_column(self) -> str | None:
+        return self.label if isinstance(self.label, str) else None
+
+    @property
+    def label_values(self) -> Any:
+        return None if isinstance(self.label, str) else self.label
+
     def __post_init__(self) -> None:
-        if isinstance(self.ignore, str):
-            object.__setattr__(self, "ignore", (self.ignore,))
+        object.__setattr__(
+            self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else self.ignore or ()
+        )
+        object.__setattr__(self, "types", self.types or {})
         for column, kind in self.types.items():
             if kind not in tuple(Kind):
                 raise InputError(f"--type {column}={kind}: unknown type. Choose from {', '.join(Kind)}.")

@@ -16,7 +16,7 @@ from nsl_nodenet.readers import networks
 from nsl_nodenet.readers.datasets import data_set_files
 from nsl_nodenet.readers.demo import demo_graph
 from nsl_nodenet.readers.files import DATA_SET_NAMES, InputFile, as_paths, holds_data, input_files
-from nsl_nodenet.readers.frames import is_from, memory_edge_table, memory_table
+from nsl_nodenet.readers.frames import memory_edge_table, memory_table
 from nsl_nodenet.readers.linqs import read_content
 from nsl_nodenet.readers.matrices import array_labels, as_matrix, matrix_graph, with_array_edges
 from nsl_nodenet.readers.npz import read_array, read_npz
@@ -50,12 +50,9 @@ def read_graph(source: Any, edges: Any = None, *, label: Any = None, **settings:
         label: A column's name, or one label per node (None or -1 is unlabelled).
         settings: The other fields of `ReadOptions`, such as `id`, `directed` and `split_column`.
     """
-    by_name = label is None or isinstance(label, str)
-    options = ReadOptions(label=label if by_name else "none", **settings)
+    options = ReadOptions(label=label, **settings)
     with ExitStack() as open_files:
-        given = _given_edges(edges, options, open_files)
-        graph = _read(source, given, options, open_files)
-    return graph if by_name else replace(graph, labels=array_labels(label, graph.node_count, "label"))
+        return _read(source, _given_edges(edges, options, open_files), options, open_files)
 
 
 def _given_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> Any:
@@ -66,7 +63,7 @@ def _given_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> Any
         or (isinstance(edges, np.ndarray) and edges.dtype.kind in "biuf")
     ):
         return edges
-    if is_from(edges, "networkx"):
+    if networks.is_network(edges):
         return lambda _: networks.edge_tables(edges, "the NetworkX graph")
     if (paths := as_paths(edges)) is None:
         return lambda _: list(filter(len, [memory_edge_table(edges)]))
@@ -93,7 +90,7 @@ def _opener(parts: Sequence[TableFile], options: ReadOptions) -> EdgeTables:
 def _read(source: Any, edges: Any, options: ReadOptions, open_files: ExitStack) -> Graph:
     if isinstance(source, Graph):
         return _from_graph(source, edges, options)
-    if is_from(source, "networkx"):
+    if networks.is_network(source):
         return _from_network(source, edges, options, "the NetworkX graph", "graph")
     if (matrix := as_matrix(source)) is not None:
         return _from_graph(matrix_graph(matrix, None, "the matrix"), edges, options)
@@ -103,9 +100,9 @@ def _read(source: Any, edges: Any, options: ReadOptions, open_files: ExitStack) 
     if name == "demo":
         return _from_graph(demo_graph(directed=options.directed), edges, options)
     if name is None and is_records(paths[0]):
-        label = None if options.label == "none" else options.label
+        label = None if options.label_column == "none" else options.label_column
         graph = read_records(paths, id=options.id, label=label, directed=options.directed)
-        return _from_graph(graph, edges, replace(options, id=None, label=None))
+        return _from_graph(graph, edges, replace(options, id=None, label=options.label_values))
     files = open_files.enter_context(input_files(data_set_files(name) if name else paths))
     graph = _from_files(files, edges, options)
     folder = Path(paths[0]).resolve().name if Path(paths[0]).is_dir() else None
@@ -174,7 +171,7 @@ def _from_table(table: Table, edges: Any, options: ReadOptions, name: str) -> Gr
         raise InputError(f"{table.name.capitalize()} has no rows. Give one row per node.")
     if isinstance(edges, np.ndarray) and edges.shape != (len(table), len(table)):
         pairs = memory_edge_table(edges)  # beside a table, pairs are ids rather than row numbers
-        return table_graph(table, lambda _: [pairs], options, name)
+        return table_graph(table, lambda _: list(filter(len, [pairs])), options, name)
     if edges is None or callable(edges):
         return table_graph(table, edges, options, name)
     return with_array_edges(table_graph(table, None, options, name), edges, options.directed, "edges")
@@ -184,7 +181,7 @@ def _from_graph(graph: Graph, edges: Any, options: ReadOptions) -> Graph:
     """A source that fixes its own ids, labels and features can still be given other edges."""
     flags = {
         "--id": options.id not in (None, graph.id_column, "id"),
-        "--label": options.label not in (None, graph.label_column, "label", "none"),
+        "--label": options.label_column not in (None, graph.label_column, "label", "none"),
         "--split-column": options.split_column,
         "--type": options.types,
         "--ignore": options.ignore,
@@ -193,6 +190,8 @@ def _from_graph(graph: Graph, edges: Any, options: ReadOptions) -> Graph:
         raise InputError(
             f"{given[0]} names a column of a table, and {graph.name} is not a table. Leave it out."
         )
+    if options.label_values is not None:
+        graph = replace(graph, labels=array_labels(options.label_values, graph.node_count, "label"))
     if edges is None:
         return graph
     if not callable(edges):

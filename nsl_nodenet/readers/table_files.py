@@ -122,7 +122,7 @@ def edge_table_files(files: Sequence[InputFile], options: ReadOptions) -> list[T
 
 def read_node_tables(parts: Sequence[TableFile], options: ReadOptions) -> Table:
     """The rows of all parts, which must have the same columns, in any order."""
-    expected = Expected((*filter(None, (options.id, options.label)), *options.types, "id", "label"))
+    expected = Expected((*filter(None, (options.id, options.label_column)), *options.types, "id", "label"))
     tables = [(part, table) for part in parts if (table := part.read(options, expected)) is not None]
     if not tables:
         raise no_rows(parts[0].file.name)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile
@@ -12,6 +13,7 @@ from nsl_nodenet.readers.limits import MAX_ROW_BYTES
 _LEGACY = ("utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp932", "cp949", "gb18030", "cp950")
 _RARER = ("utf_16", "utf_32", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "mac_roman", "cp850")
 _BLOCK_BYTES = 2**20
+_TELLING_WORDS = 2000
 
 
 def text_encoding(file: InputFile, given: str | None) -> tuple[str, tuple[str, ...]]:
@@ -24,14 +26,12 @@ def text_encoding(file: InputFile, given: str | None) -> tuple[str, tuple[str, .
         # Plain ASCII fits any encoding, so the first other text decides.
         while block and block.isascii() and not wide:
             block = stream.read(_BLOCK_BYTES)
-        block += stream.read(64)
+        block += stream.readline(_BLOCK_BYTES)
     if not wide and _is_utf8(block):
         return "utf-8-sig", ()
     from charset_normalizer import from_bytes
 
-    telling = (
-        block[:4096] if wide else b" ".join(word for word in block.split() if not word.isascii())[:20000]
-    )
+    telling = block[:4096] if wide else _telling_part(block)
     candidates = [name for name in _LEGACY + _RARER if name.startswith("utf") == wide]
     found = {
         name: match
@@ -50,10 +50,21 @@ def text_encoding(file: InputFile, given: str | None) -> tuple[str, tuple[str, .
     )
     if wide:
         return encoding, ()
-    example = str(found[encoding]).split(" ")[0][:40]
+    example = next((word for word in re.split(r"[\s,;]", str(found[encoding])) if not word.isascii()), "")[
+        :40
+    ]
     return encoding, (
         f"Read {file.name} as {encoding}, as in {example!r}. If that is garbled, give --encoding.",
     )
+
+
+def _telling_part(block: bytes) -> bytes:
+    """Whole words that are not ASCII. A lone `£` or `é` keeps its neighbours, or would pass for noise."""
+    reach = 0 if re.search(rb"[\x80-\xff]{4}", block) else 2
+    words = re.split(rb"[\s,;]+", block)
+    telling = islice((place for place, word in enumerate(words) if not word.isascii()), _TELLING_WORDS)
+    places = {near for place in telling for near in range(max(place - reach, 0), place + reach + 1)}
+    return b" ".join(words[place] for place in sorted(places) if place < len(words))
 
 
 def _is_utf8(block: bytes) -> bool:

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Role, build_adjacency, edgeless
+from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Role, Schema, build_adjacency, edgeless
+from nsl_nodenet.graph.label_copies import without_label_copies
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout, storage
 from nsl_nodenet.records.byte_arrays import Bytes
@@ -55,16 +56,20 @@ class ExampleFiles:
         self.shown = paths[0] if len(paths) == 1 else storage.folder_of(paths[0])
         self.id, self.label = id or layout.ID, label or layout.LABEL
         self._role_by_file = {path: role_by_name(path) or Role.TRAIN for path in paths}
-        self._demanded = [name for name in (id, label) if name]
+        self._demanded = id, label
 
-    def chunks(self, expected: Sequence[ColumnSpec]) -> Iterator[Graph]:
+    def chunks(self, expected: Schema) -> Iterator[Graph]:
         """Each record's own node. A column keeps the kind that it is expected, or first seen, to have."""
         specs: dict[str, ColumnSpec] = {}
         done = 0
         for path, records in self._batches():
+            if not done:
+                self._choose_features(records.names, expected)
             # A few records cannot show that a list of word ids varies in length.
             specs |= {
-                spec.name: spec for spec in expected if spec.kind.holds_strings and spec.name in records.names
+                spec.name: spec
+                for spec in expected.columns
+                if spec.kind.holds_strings and spec.name in records.names
             }
             with blame(path):
                 documents = self._documents(own_features(records), specs, done)
@@ -89,23 +94,46 @@ class ExampleFiles:
             examples = Examples.parse(collected.finish())
             kept, node_of_copy = self._identify(examples, files)
             graph = self._documents(examples.take(kept), {}, 0)
-        for name in set(self._demanded) - set(examples.names):
-            raise InputError(
-                f"{self.shown} has no feature {name!r}. It has: {', '.join(examples.names[:20])}."
-            )
+        self._require(self._demanded, examples.names)
+        columns, copied = without_label_copies(graph.columns, graph.labels)
         sources, copies, weights = (np.concatenate(part) for part in zip(*neighbors.edges, strict=True))
         adjacency, counts = build_adjacency(
             len(kept), sources, node_of_copy[copies], weights, directed=directed
         )
-        notes = list(graph.notes)
+        notes = [*graph.notes, *(f"Left out feature {name!r}: it is a copy of the label." for name in copied)]
         if len(kept) > len(files):
             notes.append(
                 f"{len(kept) - len(files):,} nodes occur only as neighbours, and count as unlabelled."
             )
         if len(sources) and graph.id_column is None:
             notes.append("The records have no ids, so neighbours were matched to nodes by their features.")
-        graph = replace(graph, adjacency=adjacency, edge_counts=counts, directed=directed, notes=tuple(notes))
+        graph = replace(
+            graph,
+            columns=columns,
+            adjacency=adjacency,
+            edge_counts=counts,
+            directed=directed,
+            notes=tuple(notes),
+        )
         return self._with_split(graph, files)
+
+    def _choose_features(self, names: list[str], expected: Schema) -> None:
+        """Unless others were asked for, the ids and labels are where the model was trained to find them."""
+        id, label = self._demanded
+        self._require([id], names)  # labels may first appear in a later batch
+        if not id and expected.id_column in names:
+            self.id = expected.id_column
+        if (
+            not label
+            and expected.label_column
+            and (expected.label_column in names or self.label not in names)
+        ):
+            self.label = expected.label_column
+
+    def _require(self, wanted: Iterable[str | None], names: list[str]) -> None:
+        for name in wanted:
+            if name and name not in names:
+                raise InputError(f"{self.shown} has no feature {name!r}. It has: {', '.join(names[:20])}.")
 
     def _batches(self) -> Iterator[tuple[str, Examples]]:
         for path in self.paths:

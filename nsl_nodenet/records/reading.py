@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import ColumnSpec, EdgeCounts, Graph, Role
+from nsl_nodenet.graph import EdgeCounts, Graph, Role, Schema
 from nsl_nodenet.records import storage
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
@@ -27,12 +27,18 @@ def is_packed_folder(path: storage.PathLike) -> bool:
 
 
 def is_records(path: storage.PathLike) -> bool:
-    """Whether this is a TFRecord file, a packed folder, or a folder of TFRecords or with training ones."""
+    """Whether this is a TFRecord file, a packed folder, or a folder of TFRecords or with training ones.
+
+    A glob goes by its first match.
+    """
     path = os.fspath(path)
     with storage.reading(path):
         system = storage.files(path)
+        if not system.exists(path):
+            first = min(system.glob(path), default=None)
+            return first is not None and system.exists(first) and is_records(first)
         if not system.isdir(path):
-            return system.exists(path) and (_is_record_file(path) or _is_manifest(path))
+            return _is_record_file(path) or _is_manifest(path)
         if has_manifest(path):
             return True
         found = _record_files(path)
@@ -61,16 +67,16 @@ def read_record_chunks(
     *,
     id: str | None = None,
     label: str | None = None,
-    expected: Sequence[ColumnSpec] = (),
+    expected: Schema | None = None,
 ) -> Iterator[Graph]:
     """The documents without their edges, each once, in bounded memory, with any split they bring.
 
     Args:
-        expected: A model's columns, which settle the kinds that Examples leave open.
+        expected: A model's, which settles the kinds, ids and labels that Examples leave open.
     """
     source, shards = _open(path, id, label)
     if isinstance(source, ExampleFiles):
-        yield from source.chunks(expected)
+        yield from source.chunks(expected or Schema(()))
     elif shards is None and source.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
         graph = source.graph()
         edgeless = sparse.csr_array(graph.adjacency.shape, dtype=graph.adjacency.dtype)

@@ -1,6 +1,9 @@
+from datetime import date, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Role, SplitOptions, make_split
@@ -18,6 +21,8 @@ from nsl_nodenet.readers import read_graph
         (["31/01/2024", "1/2/2024", ""], "date", ["2024-01-31", "2024-02-01", ""]),
         (["1/31/24 2:30 PM", "1/2/24"], "date", ["2024-01-31T14:30:00", "2024-01-02"]),
         (["01.02.2024", "03.02.2024"], "date", ["2024-02-01", "2024-02-03"]),
+        (["2024-01-31 09:30 GMT+2", ""], "date", ["2024-01-31T07:30:00", ""]),
+        ([date(2024, 1, 2), datetime(2024, 1, 3, 9, 30)], "date", ["2024-01-02", "2024-01-03T09:30:00"]),
         (["31 Jan 2024", "March 2, 1665"], "date", ["2024-01-31", "1665-03-02"]),
         (
             ["2024-01-31T09:30:00+02:00", "2024-02-01T00:00:00Z"],
@@ -90,6 +95,37 @@ def test_ids_constants_and_copies_of_the_label_are_not_features():
     assert [(column.name, column.kind) for column in chosen.columns] == [("doi", "text")]
 
 
+def test_labels_given_as_values_leave_no_copy_among_the_features():
+    table = pd.DataFrame({"pages": np.arange(30) % 7, "topic": ["ai", "db", "hci"] * 10})
+    for label in table["topic"], pd.get_dummies(table["topic"]):
+        graph = read_graph(table, label=label)
+        assert [column.name for column in graph.columns] == ["pages"]
+        assert graph.labels.classes == ("ai", "db", "hci")
+
+
+def test_copies_of_the_label_are_found_in_sorted_and_partly_labelled_rows():
+    codes = np.arange(12_000) // 6000
+    table = pd.DataFrame({"label": np.array(["ai", "db"])[codes], "code": codes + 5, "is_db": codes * 1.0})
+    table.loc[:3, ["label", "is_db"]] = None
+    assert read_graph(table).columns == ()
+
+
+@pytest.mark.parametrize("density", [0.05, 1])
+def test_a_wide_table_loses_a_coded_copy_of_the_label(density):
+    codes = np.arange(60) % 3
+    table = pd.DataFrame(sparse.random_array((60, 100), density=density, rng=0).toarray()).add_prefix("w")
+    table = table.assign(code=codes, label=np.array(["ai", "db", "hci"])[codes])
+    assert read_graph(table).columns[0].parts == tuple(f"w{n}" for n in range(100))
+    assert read_graph(table, types={"code": "number"}).columns[0].parts[-1] == "code"
+
+
+def test_eight_digits_in_a_column_of_dates_are_a_date():
+    assert read_graph({"date": [20240131, 20231201]}).columns[0].values.tolist() == [
+        "2024-01-31",
+        "2023-12-01",
+    ]
+
+
 @pytest.mark.parametrize("dtype", [int, float, bool])
 def test_many_numeric_columns_become_one_sparse_matrix(dtype, tmp_path):
     words = (np.random.default_rng(0).random((40, 120)) < 0.05).astype(dtype)
@@ -110,6 +146,12 @@ def test_many_numeric_columns_become_one_sparse_matrix(dtype, tmp_path):
         (["a, b", "b", "a"], [["a", "b"], ["b"], ["a"]]),
         (["Physics, Applied", "Physics, Nuclear"], [["Physics, Applied"], ["Physics, Nuclear"]]),
         ([["a", "b"], [], ["b"]], [["a", "b"], [], ["b"]]),
+        ([[0, 1, 0], [1, 0, 0], None], [["1"], ["0"], []]),
+        (["[0. 1. 1.]", "[1. 0. 0.]"], [["1", "2"], ["0"]]),
+        ([[0, 1], [1], [0]], [["0", "1"], ["1"], ["0"]]),
+        (["[removed]", "kept"], [["[removed]"], ["kept"]]),
+        (["[a]", "[b]", ""], [["a"], ["b"], []]),
+        (["a", pd.NA, 1], [["a"], [], ["1"]]),
         (["['a', 'b']", "[]", "['b']"], [["a", "b"], [], ["b"]]),
     ],
 )

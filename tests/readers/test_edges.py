@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 from scipy import sparse
@@ -34,6 +35,30 @@ def test_what_is_left_out_is_counted():
     counts = graph.edge_counts
     assert (graph.edge_count, counts.duplicates, counts.self_loops, counts.unknown) == (1, 1, 1, 1)
     assert "'z'" in graph.notes[-1]
+
+
+def test_ids_that_sound_like_a_header(write):
+    graph = read_graph({"id": ["a", "b", "start", "end"]}, write("e.csv", "a,b\nb,start\nstart,end\n"))
+    assert graph.edge_count == 3
+
+
+def test_pairs_may_come_from_any_iterator(contents):
+    for edges in nx.DiGraph(list(PLAIN)).edges, zip("ab", "bc", strict=True), np.array(list(PLAIN)):
+        assert contents(read_graph(NODES, edges, directed=True))["edges"] == PLAIN
+    assert read_graph(NODES, np.zeros((0, 2), int)).edge_count == 0
+
+
+def test_a_blank_row_does_not_shift_the_row_numbers_silently(write):
+    with pytest.raises(InputError, match="row 2 is followed by a row without data"):
+        read_graph(write("a.csv", "title,topic\na b,x\n,\nc d,y\ne f,x\n"), [(0, 2), (2, 3)])
+
+
+def test_swapped_and_mistyped_files_are_pointed_out(write):
+    nodes, edges = write("n.csv", "id,text,label\na,x y,p\n"), write("edges.csv", "source,target\na,b\n")
+    with pytest.raises(InputError, match="swapped"):
+        read_graph(edges, nodes)
+    with pytest.raises(InputError, match=r"Did you mean .*edges\.csv"):
+        read_graph(nodes, edges.with_name("edge.csv"))
 
 
 def test_ids_are_opaque_but_survive_what_saving_adds(write, contents):

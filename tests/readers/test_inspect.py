@@ -47,9 +47,9 @@ def test_several_labels_agree_if_they_overlap():
         (
             NODES,
             [("A1", "B1")],
-            r"None of the 1 edges.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*--id",
+            r"None of the 1 edges.*100%.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*--id",
         ),
-        (NODES, [("a", "a")], "1 self-loops"),
+        (NODES, [("a", "a")], r"1 self-loop\)"),
     ],
 )
 def test_what_cannot_be_trained_is_explained(nodes, edges, message):

@@ -88,6 +88,7 @@ SAVED = {
         [["Export"] + [""] * (len(rows[0]) - 1), [""] * len(rows[0]), *rows]
     ),
     "gaps.csv": lambda rows: text([*rows[:2], [], ["  "], *rows[2:], [""] * len(rows[0])]),
+    "run-together.csv": lambda rows: text([*rows[:2], rows[0], *rows[2:]]),
     "capitals.csv": lambda rows: text([[f"{name.upper()} " for name in rows[0]], *rows[1:]]),
     "reversed.csv": lambda rows: text([row[::-1] for row in rows]),
     "pandas.csv": lambda rows: frame(rows).to_csv(),
@@ -164,6 +165,10 @@ def test_a_workbook_holds_both_tables_and_real_dates(write, contents):
     ("encoding", "title"),
     [
         ("cp1252", "São Paulo – “señor” Müller"),
+        ("cp1252", "Un modèle très élevé à côté"),
+        ("cp1252", "It’s £5 a month"),
+        ("cp1252", "Kept at 20 °C for 5 €"),
+        ("cp1251", "A study of the papers of Иван Петров in large networks"),
         ("cp1250", "Zażółć gęślą jaźń w sieci"),
         ("cp1251", "Статья о графах и нейронных сетях"),
         ("cp932", "グラフと機械学習についての論文です"),
@@ -173,6 +178,31 @@ def test_windows_encodings_are_recognised_and_reported(encoding, title, write):
     graph = read_graph(write("a.csv", f"id,title\n1,{title}\n2,plain words\n", encoding))
     assert graph.columns[0].values[0] == title
     assert any(encoding in note for note in graph.notes)
+
+
+@pytest.mark.parametrize("shift", ["", "x"])
+def test_a_long_file_of_two_byte_characters(shift, write):
+    title = "グラフと機械学習についての論文です" * 20
+    assert (
+        read_graph(
+            write("a.csv", f"title,n\n{shift}" + f"{title},1\n" * 40, "cp932"), types={"title": "text"}
+        )
+        .columns[0]
+        .values[-1]
+        == title
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#,title,topic\n1,a b,x\n2,c d,y\n3,e f,x\n",
+        "title,topic,\na b,x,1\nc d,y,2\ne f,x,3\n",
+        "first,last,topic\na,b,x\nstart,end,y\na,b,x\n",
+    ],
+)
+def test_an_unusual_header_is_not_taken_for_a_title(content, write):
+    assert read_graph(write("a.csv", content)).labels.codes.tolist() == [0, 1, 0]
 
 
 def test_the_first_accent_may_come_late_in_a_large_file(write):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import ColumnSpec, Kind, Role
+from nsl_nodenet.graph import ColumnSpec, Kind, Role, Schema
 from nsl_nodenet.records import byte_arrays
 from nsl_nodenet.records.example_packing import pack_nbrs
 from nsl_nodenet.records.reading import is_records, read_record_chunks, read_records
@@ -146,9 +146,25 @@ def test_chunks_follow_the_file(tmp_path, write_examples, small_shards):
 def test_a_lone_record_takes_the_kinds_that_the_model_expects(tmp_path, write_examples):
     path = write_examples(tmp_path / "x.tfr", [{"words": [4, 9]}])
     (chunk,) = read_record_chunks(
-        path, expected=[ColumnSpec("words", Kind.TOKENS), ColumnSpec("absent", Kind.TEXT)]
+        path, expected=Schema((ColumnSpec("words", Kind.TOKENS), ColumnSpec("absent", Kind.TEXT)))
     )
     assert [(column.name, column.values.tolist()) for column in chunk.columns] == [("words", ["4 9"])]
+
+
+def test_chunks_find_ids_and_labels_where_training_did(tmp_path, write_examples):
+    rows = [{"doc": [f"d{n}"], "x": [n + 0.5], "topic": [f"t{n % 2}"], "label": [7]} for n in range(4)]
+    path = write_examples(tmp_path / "x.tfr", rows)
+    (chunk,) = read_record_chunks(path, expected=read_records(path, id="doc", label="topic").schema)
+    assert (chunk.ids.tolist(), chunk.labels.classes) == (["d0", "d1", "d2", "d3"], ("t0", "t1"))
+    with pytest.raises(InputError, match="no feature 'key'"):
+        list(read_record_chunks(path, id="key"))
+
+
+def test_a_copy_of_the_label_is_left_out(tmp_path, write_examples):
+    rows = [{"x": [float(n)], "label": [n % 2], "label_name": [f"c{n % 2}"]} for n in range(20)]
+    graph = read_records(write_examples(tmp_path / "x.tfr", rows))
+    assert [column.name for column in graph.columns] == ["x"]
+    assert "'label_name'" in graph.notes[0]
 
 
 def test_unusual_but_legal_encodings(tmp_path, tf):

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,7 +6,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Kind, Labels, Role, Split, SplitOptions, make_split
+from nsl_nodenet.readers import read_graph
 from nsl_nodenet.records.packing import pack
 from nsl_nodenet.records.reading import is_packed_folder, is_records, read_record_chunks, read_records
 
@@ -106,3 +109,12 @@ def test_a_folder_in_format_1_still_opens():
     assert (weight.name, weight.values.tolist()) == ("weight", [0, 1, 2, 3, 4])
     assert title.values.tolist() == ["A", "B", "C", "D", ""]
     assert dict(graph.adjacency.todok().items()) == {(0, 1): 1, (0, 2): 2, (0, 3): 3, (3, 4): 4}
+
+
+def test_a_glob_or_a_home_folder_names_records_too(packed, split, monkeypatch):
+    tested = split.counts["test"] + split.counts["new"]
+    assert read_graph(packed / "test-*").node_count == tested
+    monkeypatch.setenv("HOME", str(packed.parent))
+    assert read_graph(f"~/{packed.name}").node_count == len(split.roles)
+    with pytest.raises(InputError, match="belongs to packed records"):
+        read_graph(shutil.make_archive(str(packed), "zip", packed))

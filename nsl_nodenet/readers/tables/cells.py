@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,7 +33,9 @@ def cells_of(values: Sequence[Any]) -> Cells:
     """Python values as a column. Mixed values, and integers too long for Arrow, become text."""
     try:
         array = pa.array(values, from_pandas=True)
-        if not pa.types.is_struct(array.type):
+        # After a first plain date, Arrow drops every time of day. Workbooks give midnight as a plain date.
+        loses_times = pa.types.is_date(array.type) and any(isinstance(one, datetime) for one in values)
+        if not pa.types.is_struct(array.type) and not loses_times:
             return (
                 pa.chunked_array(array) if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
             )
@@ -57,8 +60,10 @@ def spelled(value: Any) -> str:
         return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas is slow to import
+        return ""
     # JSON can spell half of a surrogate pair, which UTF-8 cannot hold.
-    return "" if value is None else str(value).encode(errors="replace").decode()
+    return str(value).encode(errors="replace").decode()
 
 
 def as_strings(cells: Cells) -> Cells:

@@ -35,7 +35,7 @@ class Conformer:
             id_column = (self._schema.id_column and table.find(self._schema.id_column)) or usual_id_column(
                 table
             )
-        label = self._options.label or self._schema.label_column or "label"
+        label = self._options.label_column or self._schema.label_column or "label"
         wanted = [
             (spec, self._sources(table, spec, {id_column, table.find(label), usual_split_column(table)}))
             for spec in self._schema.columns

@@ -111,5 +111,7 @@ def _moment(text: str) -> datetime:
             raise  # dateutil would make up the year
         with warnings.catch_warnings(action="ignore"):
             # Left to itself, dateutil would read a zone's abbreviation by the machine's own zone.
+            # It also takes GMT+2 as POSIX does, for two hours behind.
+            text = re.sub(r"(GMT|UTC)(?=[-+])", "", text)
             moment = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=lambda _, offset: offset or 0)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

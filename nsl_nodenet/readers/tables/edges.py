@@ -101,13 +101,14 @@ def link(graph: Graph, ids: Cells, edges: EdgeRows, directed: bool) -> Graph:
     """The graph, whose ids are `ids`, with these edges in place of its own."""
     ends = joined([edges.sources, edges.targets])
     rows = rows_of(ends, ids)
+    sources, targets = np.split(rows, 2)
     notes = graph.notes + edges.notes
     if (rows < 0).any():
         unknown = dict.fromkeys(as_strings(ends.filter(pa.array(rows < 0)).slice(0, 100)).to_pylist())
         origin = f" in column {graph.id_column!r}" if graph.id_column else ""
+        share = np.mean((sources < 0) | (targets < 0))
         notes += (
-            f"{UNKNOWN_IDS_NOTE} {listed(list(unknown)[:3])}; the nodes' ids{origin} "
-            f"look like {listed(graph.ids[:3])}.",
+            f"{UNKNOWN_IDS_NOTE} {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the edge rows, such as "
+            f"{listed(list(unknown)[:3])}; the nodes' ids{origin} look like {listed(graph.ids[:3])}.",
         )
-    sources, targets = np.split(rows, 2)
     return replace(with_edges(graph, sources, targets, edges.weights, directed), notes=notes)

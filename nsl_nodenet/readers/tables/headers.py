@@ -18,6 +18,10 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"\s*[-+]?[0-9]+([.,][0-9]*)?([eE][-+]?[0-9]+)?\s*", cell))
 
 
+def _has_numbers(row: Sequence[str]) -> bool:
+    return any(map(is_number, row))
+
+
 def is_comment(row: Sequence[str]) -> bool:
     """A remark or a code fence, rather than cells."""
     return bool(row) and bool(re.match(r"[#%]+(\s|$)|```", row[0]))
@@ -40,21 +44,39 @@ class Expected:
         filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
         if not any(filled):
             return None
-        for number, row in enumerate(rows):
-            if filled[number] > 1 and edge_ends(row):
-                return number
+        if (named_ends := self._row_naming_ends(rows)) is not None:
+            return named_ends
         # A saved pandas index has no name, yet is a column.
         widths = {
             number: count + (not rows[number][0].strip())
             for number, count in enumerate(filled)
-            if count and not is_comment(rows[number])
+            if count and not self._is_remark(rows[number])
         }
         typical = statistics.median_low(list(widths.values())[-3:] or [0])
         wanted = {"id", "label", "text", *map(name_key, self.names)}
         for number, row in enumerate(rows):
-            if widths.get(number, -1) >= typical or (filled[number] > 1 and wanted & set(map(name_key, row))):
+            if filled[number] > 1 and wanted & set(map(name_key, row)):
                 return number
+            if widths.get(number, -1) >= typical:
+                # A header that leaves some columns unnamed is narrower than the data, as a title is.
+                below_names = number - 1 in widths and filled[number - 1] > max(1, typical / 2)
+                return number - (below_names and _has_numbers(row) and not _has_numbers(rows[number - 1]))
         return None
+
+    def _row_naming_ends(self, rows: Sequence[Sequence[str]]) -> int | None:
+        """An edge table is so narrow that a title can pass for its header, unless the usual names follow."""
+        if self.is_node is None:
+            return None
+        for number, row in enumerate(rows):
+            if edge_ends(row):
+                return number
+            if len(row) > 1 and all(map(self.is_node, row[:2])):
+                break
+        return None
+
+    def _is_remark(self, row: Sequence[str]) -> bool:
+        """Above nodes, a cell that is just `#` names the row numbers."""
+        return is_comment(row) and not (self.is_node is None and row[0] == "#" and any(row[1:]))
 
     def is_edge(self, row: Sequence[str]) -> bool:
         """Whether the first row of an edge table is already an edge."""

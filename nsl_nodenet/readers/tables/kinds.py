@@ -40,13 +40,14 @@ from nsl_nodenet.readers.tables.table import Table
 _MOSTLY = 0.75
 _PROSE_NAMES = re.compile("title|abstract|text|body|content|summary|desc|description")
 _DATE_NAMES = re.compile(r"(?<![a-z])(date|published|created|updated|modified)(?![a-z])", re.IGNORECASE)
+_DATE_NUMBER = r"[2-5]\d{4}(\.\d+)?|(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _PROSE_WORDS = 6
 _UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
 
 
 def infer_kind(name: str, cells: Cells) -> Kind | None:
     """None if the column is empty."""
-    if _DATE_NAMES.search(name) and _are_day_numbers(cells):
+    if _DATE_NAMES.search(name) and _are_date_numbers(cells):
         return Kind.DATE
     if is_numeric(cells.type):
         return Kind.NUMBER
@@ -64,10 +65,10 @@ def infer_kind(name: str, cells: Cells) -> Kind | None:
     return _string_kind(name, pc.utf8_trim_whitespace(strings))
 
 
-def _are_day_numbers(cells: Cells) -> bool:
-    """A spreadsheet's dates, saved without their format: days since 1900, here from 1954 to 2064."""
+def _are_date_numbers(cells: Cells) -> bool:
+    """Dates such as 20240131, or a spreadsheet's days since 1900, here from 1954 to 2064."""
     examples = as_strings(sample(cells))
-    return len(examples) > 0 and bool(matches(examples, r"[2-5]\d{4}(\.\d+)?").all())
+    return len(examples) > 0 and bool(matches(examples, _DATE_NUMBER).all())
 
 
 def _string_kind(name: str, strings: Cells) -> Kind:

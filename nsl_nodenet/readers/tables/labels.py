@@ -24,20 +24,8 @@ _LABEL_KEYS = (
     "target y category categories topic topics subject",
 )
 _SEPARATORS = ";|,"
-_SOUND_UNLABELLED = (
-    "-1",
-    "?",
-    "-",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "none",
-    "unknown",
-    "unlabeled",
-    "unlabelled",
-    "#n/a",
-)
+_SOUND_UNLABELLED = "-1 ? - na n/a nan null none unknown unlabeled unlabelled #n/a"
+_ONES, _ZEROS = {"1", "1.", "1.0", "True", "true"}, {"0", "0.", "0.0", "False", "false"}
 
 
 def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None, str]:
@@ -94,7 +82,7 @@ def read_labels(
                 f"Read the label {', '.join(merged[:5])}. --type {names[0]}=category keeps them apart."
             )
     labels = _labels(sets, codes)
-    if odd := [name for name in labels.classes if name.casefold() in _SOUND_UNLABELLED]:
+    if odd := [name for name in labels.classes if name.casefold() in _SOUND_UNLABELLED.split()]:
         notes.append(f"{listed(odd)} counts as a class. Only an empty cell means unlabelled.")
     return labels, notes
 
@@ -113,6 +101,13 @@ def _split_cells(
     """The class names in each cell."""
     known = {*classes, ""}
     lists = [None if cell in known or separator == "none" else bracketed_items(cell) for cell in cells]
+    if any(cell and items is None for cell, items in zip(cells, lists, strict=True)):
+        # Beside plain names, `[removed]` is a name too.
+        lists = [None if items == [cell[1:-1]] else items for cell, items in zip(cells, lists, strict=True)]
+    elif _are_indicators(list(filter(None, lists)), classes):
+        return [
+            [str(place) for place, item in enumerate(items or ()) if item in _ONES] for items in lists
+        ], []
     notes = []
     if separator is None:
         plain = [cell for cell, items in zip(cells, lists, strict=True) if items is None]
@@ -125,6 +120,12 @@ def _split_cells(
             items = [cell] if separator == "none" or cell in known else cell.split(separator)
         sets.append([item.strip() for item in items if item.strip()])
     return sets, notes
+
+
+def _are_indicators(lists: list[list[str]], classes: Sequence[str]) -> bool:
+    """Whether each list has a 0 or 1 for every class, as a one-hot label does."""
+    widths = set(map(len, lists))
+    return len(widths) == 1 and min(widths) >= max(len(classes), 2) and set().union(*lists) <= _ONES | _ZEROS
 
 
 def _separates(separator: str, cells: list[str], known: set[str]) -> bool:

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph, Labels, edgeless
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
+from nsl_nodenet.readers.matrices import array_labels
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_objects
 from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.edges import EdgeRows, link, read_edge_rows
-from nsl_nodenet.readers.tables.features import feature_columns
+from nsl_nodenet.readers.tables.features import feature_columns, ignored_columns
 from nsl_nodenet.readers.tables.headers import Expected
 from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings
 from nsl_nodenet.readers.tables.labels import choose_label, read_labels
+from nsl_nodenet.readers.tables.names import edge_ends
 from nsl_nodenet.readers.tables.split_column import read_split, usual_split_column
 from nsl_nodenet.readers.tables.table import Table, joined
 
@@ -33,7 +36,13 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     check_limit(table.name, len(table), MAX_NODES, "rows")
     names = id_candidates(table, options.id, for_edges=edge_tables is not None)
     candidates = {column: id_strings(table, column) for column in (names if edge_tables else names[:1])}
-    edges = edge_tables and read_edges(edge_tables, joined(list(candidates.values())), options)
+    try:
+        edges = edge_tables and read_edges(edge_tables, joined(list(candidates.values())), options)
+    except InputError as error:
+        if len(table.columns) > 3 or not edge_ends(list(table.columns)):
+            raise
+        advice = f"{table.name} looks like edges. If the files are swapped, give the nodes first."
+        raise InputError(f"{error} {advice}") from error
     id_column = _best_match(candidates, edges)
     ids = candidates[id_column]
     objects = as_objects(ids)
@@ -49,7 +58,9 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     split_column = split_column or usual_split_column(table)
     label_columns = _label_columns(table, options, [id_column, split_column], notes)
     labels = Labels.unknown(len(table))
-    if label_columns:
+    if options.label_values is not None:
+        labels = array_labels(options.label_values, len(table), "label")
+    elif label_columns:
         labels, label_notes = read_labels(table, label_columns, options)
         notes += label_notes
     split: dict[str, Any] = {}
@@ -70,7 +81,21 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
         notes=(*notes, *feature_notes),
         **split,
     )
-    return link(graph, ids, edges, options.directed) if edges else graph
+    if edges is None:
+        return graph
+    graph = link(graph, ids, edges, options.directed)
+    if id_column is None and graph.edge_counts.unknown:
+        _check_no_row_was_skipped(table)
+    return graph
+
+
+def _check_no_row_was_skipped(table: Table) -> None:
+    """If the edges count a blank row as a node, every later edge would join the wrong nodes."""
+    if len(gaps := np.flatnonzero(np.diff(table.numbers) > 1)):
+        raise InputError(
+            f"{table.place(gaps[0])} is followed by a row without data, and the edges name rows beyond the "
+            "last node, so they may count it as one. Add an id column, or fill in or remove that row."
+        )
 
 
 def _best_match(candidates: dict[str | None, Cells], edges: EdgeRows | None) -> str | None:
@@ -90,7 +115,7 @@ def _best_match(candidates: dict[str | None, Cells], edges: EdgeRows | None) -> 
 def _label_columns(
     table: Table, options: ReadOptions, taken: list[str | None], notes: list[str]
 ) -> list[str]:
-    if options.label == "none" and not table.find("none"):
+    if options.label_values is not None or (options.label == "none" and not table.find("none")):
         return []
     if options.label is not None:
         columns = table.require_all(options.label, "--label")
@@ -99,7 +124,6 @@ def _label_columns(
                 f"--label and --split-column both name {taken[1]!r}. Give two different columns."
             )
         return columns
-    ignored = [name for names in options.ignore for name in table.require_all(names, "--ignore")]
-    column, note = choose_label(table, [*taken, *ignored])
+    column, note = choose_label(table, [*taken, *ignored_columns(table, options)])
     notes.append(note)
     return [column] if column else []
