@@ -1,6 +1,7 @@
 """The notebooks and docs/api.md, run on generated data without installing or downloading anything."""
 
 import json
+import logging
 import re
 import shlex
 import sys
@@ -38,6 +39,8 @@ def run(monkeypatch):
     """Runs a notebook in this process, and returns its variables and the HTML that it displayed."""
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
     shell = InteractiveShell.instance()
+    log = logging.getLogger("nsl_nodenet")
+    level = log.level
 
     def run(notebook):
         shown = ""
@@ -49,6 +52,7 @@ def run(monkeypatch):
         return shell.user_ns, shown
 
     yield run
+    log.setLevel(level)  # a notebook may have turned the notes off
     InteractiveShell.clear_instance()
 
 
@@ -63,21 +67,24 @@ def test_notebooks_store_no_outputs_and_install_alike():
 def test_the_pipeline(run):
     variables, shown = run(read("1-pipeline", "SOURCE = 'demo'"))
     assert variables["served"].card["accuracy"]["in_graph"] > 0.7
-    assert all(part in shown for part in ("Ready to train", "NL_num_nbrs", "<svg", "label_2", "<iframe"))
+    assert all(part in shown for part in ("Ready to train", "NL_num_nbrs", "<svg", "truth", "<iframe"))
 
 
-def test_your_own_data_in_a_real_kernel(tmp_path, monkeypatch):
+def test_your_own_data_in_a_real_kernel_that_imported_keras_and_tensorflow_first(tmp_path, monkeypatch):
     # A kernel of this interpreter, whichever others are registered on the machine.
     kernel = tmp_path / "jupyter" / "kernels" / "here" / "kernel.json"
     kernel.parent.mkdir(parents=True)
     command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     kernel.write_text(json.dumps({"argv": command, "display_name": "here", "language": "python"}))
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
-    notebook = NotebookClient(read("2-your-own-data"), kernel_name="here", timeout=300).execute()
+    notebook = read("2-your-own-data")
+    notebook.cells.insert(0, nbformat.v4.new_code_cell("import keras\nimport tensorflow"))
+    NotebookClient(notebook, kernel_name="here", timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     printed = "".join(output.get("text", "") for output in outputs)
     assert all(part in printed for part in ("docker run", '"instances"', '"predictions"'))
-    assert any("Confusion matrix" in output.get("data", {}).get("text/html", "") for output in outputs)
+    shown = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    assert all(part in shown for part in ("Confusion matrix", "p_vision", "<td>title: object</td>"))
     assert "Warning" not in printed
 
 
