@@ -1,0 +1,26 @@
+"""What the package imports must be declared, and not merely arrive with another dependency."""
+
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import grimp
+
+PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+
+def normalised(requirement):
+    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+
+def test_every_import_is_a_declared_dependency():
+    declared = set(map(normalised, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["beam"]))
+    graph = grimp.build_graph("nsl_nodenet", include_external_packages=True, cache_dir=None)
+    imported = {name.split(".")[0] for name in graph.modules} - sys.stdlib_module_names - {"nsl_nodenet"}
+    providers = packages_distributions()
+    undeclared = [
+        name for name in imported if declared.isdisjoint(map(normalised, providers.get(name, [name])))
+    ]
+    assert "numpy" in imported and undeclared == []
