@@ -121,7 +121,7 @@ def _chunks(file: InputFile, layout: _Layout) -> Iterator[Table]:
             for batch in _arrow_batches(file, layout, names, lines_above):
                 if any(_may_hold_rows(cells, layout) for cells in batch.columns):
                     break
-                narrow = _single_digits if len(names) >= WIDE_TABLE_COLUMNS else lambda cells: cells
+                narrow = _as_bytes_if_digits if len(names) >= WIDE_TABLE_COLUMNS else lambda cells: cells
                 columns = {
                     name: pa.chunked_array([narrow(cells)])
                     for name, cells in zip(names, batch.columns, strict=True)
@@ -170,7 +170,7 @@ def _may_hold_rows(cells: Any, layout: _Layout) -> bool:
     return bool(((breaks > 0) & (delimiters >= (len(layout.names) - 1) * np.maximum(breaks - 1, 1))).any())
 
 
-def _single_digits(cells: Any) -> Any:
+def _as_bytes_if_digits(cells: Any) -> Any:
     """A column of 0s and 1s in a fifth of the memory."""
     digits = raw_bytes(cells) - ord("0")
     return (

@@ -74,7 +74,6 @@ def _arrow_block(block: str, name: str, first_number: int) -> Table | None:
         if _dates(parsed):
             parsed = _parsed(data, _dates(head) + _dates(parsed))
         parsed = parsed.select(list(dict.fromkeys(head.column_names + parsed.column_names)))
-
     except pa.ArrowException:
         return None
     table = Table.from_arrow(parsed, name, first_number)

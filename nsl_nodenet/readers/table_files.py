@@ -76,35 +76,45 @@ def sort_tables(
     files: Sequence[InputFile], options: ReadOptions
 ) -> tuple[list[TableFile], list[TableFile], list[str]]:
     """The node tables, the edge tables, and notes. A lone table holds nodes."""
-    tables = [table for file in files for table in _tables_in(file)]
+    by_file = list(map(_tables_in, files))
+    tables = [table for own in by_file for table in own]
     sheets = [table.sheet for table in tables if table.sheet is not None]
     if options.sheet is not None and options.sheet not in sheets:
         raise InputError(
             f"{files[0].name} has no sheet {options.sheet!r}. It has {listed(sheets) or 'none'}."
         )
-    edges = [
-        t
-        for t in tables
-        if len(tables) > 1 and (not t.sheet or t.sheet != options.sheet) and t.holds_edges(options)
-    ]
-    if len(edges) == len(tables):
-        edges = []
+    edges = _edge_tables(tables, options)
+    is_edges = set(edges)
     nodes, notes = [], []
-    for file in files:
-        own = [table for table in tables if table.file is file and table not in edges]
+    for own in by_file:
+        own = [table for table in own if table not in is_edges]
         if len(own) > 1:
-            named = [
-                t
-                for t in own
-                if (t.sheet == options.sheet if options.sheet else _NODE_NAMES.search(t.sheet or ""))
-            ]
-            own = named[:1] or [max(own, key=lambda sheet: sheet.cell_count(options))]
-            notes.append(f"Nodes are in sheet {own[0].sheet!r} of {file.name} (--sheet chooses another).")
+            own = [sheet := _node_sheet(own, options)]
+            notes.append(
+                f"Nodes are in sheet {sheet.sheet!r} of {sheet.file.name} (--sheet chooses another)."
+            )
         nodes += own
     if len(files) > 1:
         for what, found in (("Nodes", nodes), ("Edges", edges)):
             notes += [f"{what} are in {listed((table.file.name for table in found), 3)}."] * bool(found)
     return nodes, edges, notes
+
+
+def _edge_tables(tables: list[TableFile], options: ReadOptions) -> list[TableFile]:
+    """Those that look like edges, unless that would leave no nodes."""
+    if len(tables) == 1:
+        return []
+    unnamed = (table for table in tables if table.sheet is None or table.sheet != options.sheet)
+    edges = [table for table in unnamed if table.holds_edges(options)]
+    return edges if len(edges) < len(tables) else []
+
+
+def _node_sheet(sheets: list[TableFile], options: ReadOptions) -> TableFile:
+    """The one asked for, or named like nodes, or else the largest."""
+    for table in sheets:
+        if table.sheet == options.sheet if options.sheet else _NODE_NAMES.search(table.sheet or ""):
+            return table
+    return max(sheets, key=lambda table: table.cell_count(options))
 
 
 def edge_table_files(files: Sequence[InputFile], options: ReadOptions) -> list[TableFile]:

@@ -17,7 +17,7 @@ NEIGHBOR_COUNT = "NL_num_nbrs"
 NEIGHBOR_PREFIX = "NL_nbr_"
 WEIGHT = "weight"
 _COPIED_NAME = re.compile(NEIGHBOR_PREFIX + "([0-9]{1,9})_(.*)", re.DOTALL)
-_EDGES_AT_ONCE = 1 << 16
+EDGES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Neighbors:
 
 def choose_in_parallel(degrees: np.ndarray, choose: Callable[[slice], Neighbors]) -> Neighbors:
     """Calls `choose` on short runs of seeds, whose sorts fit in the processor's cache."""
-    return Neighbors.concatenate(list(ordered_map(choose, pieces(degrees, _EDGES_AT_ONCE))))
+    return Neighbors.concatenate(list(ordered_map(choose, pieces(degrees, EDGES_AT_ONCE))))
 
 
 def merge(seeds: Bytes, copies: Examples, counts: np.ndarray, weights: np.ndarray) -> Bytes:

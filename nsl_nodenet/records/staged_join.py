@@ -11,14 +11,13 @@ from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, Feature, serialize
 from nsl_nodenet.records.join_inputs import JoinInputs
 from nsl_nodenet.records.local_engine import Join, write_shards
-from nsl_nodenet.records.neighbors import NEIGHBOR_PREFIX
+from nsl_nodenet.records.neighbors import EDGES_AT_ONCE, NEIGHBOR_PREFIX
 from nsl_nodenet.records.parallel import pieces
 from nsl_nodenet.records.tfrecord import write_file
 
 # A node has one key as a seed and another as a neighbour, so that no engine copies a seed's label.
 KEY = "NL_key"
 _ANY_KEY = re.compile(f"({NEIGHBOR_PREFIX}[0-9]+_)?{KEY}")
-_EDGES_AT_ONCE = 1 << 16
 
 
 def stage(join: Join, folder: str) -> JoinInputs:
@@ -53,15 +52,14 @@ def _write_keyed(
 ) -> None:
     def keyed(run: slice) -> Bytes:
         keys = arrays.from_list([_key(side, number) for number in numbers[run].tolist()])
-        return arrays.join(
-            [build(run), serialize({KEY: Feature.of(keys)})]
-        )  # messages merge when run together
+        # Messages merge when they are run together.
+        return arrays.join([build(run), serialize({KEY: Feature.of(keys)})])
 
     write_shards(keyed, sizes, {path: slice(0, len(numbers))})
 
 
 def _edge_lines(join: Join) -> Iterator[bytes]:
-    for run in pieces(join.neighbors.counts, _EDGES_AT_ONCE):
+    for run in pieces(join.neighbors.counts, EDGES_AT_ONCE):
         chosen = join.neighbors[run]
         seeds = arrays.owners_of(chosen.counts) + run.start
         edges = zip(seeds.tolist(), chosen.targets.tolist(), chosen.weights.tolist(), strict=True)

@@ -29,17 +29,10 @@ class Conformer:
         self._conventions = Conventions(options)
 
     def from_table(self, table: Table, first_row: int) -> Graph:
-        if self._options.id is not None:
-            id_column = id_candidates(table, self._options.id, for_edges=False)[0]
-        else:
-            id_column = (self._schema.id_column and table.find(self._schema.id_column)) or usual_id_column(
-                table
-            )
+        id_column = self._id_column(table)
         label = self._options.label_column or self._schema.label_column or "label"
-        wanted = [
-            (spec, self._sources(table, spec, {id_column, table.find(label), usual_split_column(table)}))
-            for spec in self._schema.columns
-        ]
+        taken = {id_column, table.find(label), usual_split_column(table)}
+        wanted = [(spec, self._sources(table, spec, taken)) for spec in self._schema.columns]
         if missing := [name for _, names in wanted for name in names if table.find(name) is None]:
             raise InputError(
                 f"{table.name} lacks {listed(missing)}, which the model was trained on. It has "
@@ -59,6 +52,12 @@ class Conformer:
         return edgeless(
             ids, columns, labels, name=table.name, id_column=id_column, notes=table.notes, **split
         )
+
+    def _id_column(self, table: Table) -> str | None:
+        if self._options.id is not None:
+            return id_candidates(table, self._options.id, for_edges=False)[0]
+        remembered = self._schema.id_column and table.find(self._schema.id_column)
+        return remembered or usual_id_column(table)
 
     def _sources(self, table: Table, spec: ColumnSpec, taken: set[str | None]) -> Sequence[str]:
         """The table's columns that make up one of the schema's."""

@@ -107,10 +107,10 @@ def read_matrix(table: Table, name: str, width: int | None, remedy: str = "") ->
                 start + bad[0], name, "a value is infinite or beyond 3e38. Give a finite number."
             )
         blocks.append(compact(block))
-    return stacked(blocks)
+    return _stacked(blocks)
 
 
-def stacked(blocks: list[Any]) -> Any:
+def _stacked(blocks: list[Any]) -> Any:
     if any(map(sparse.issparse, blocks)):
         return sparse.vstack(list(map(sparse.csr_array, blocks)), format="csr")
     return np.vstack(blocks)
