@@ -25,5 +25,9 @@ def progress_bar(description: str, total: int | None, unit: str) -> Any:
         warnings.filterwarnings("ignore", "IProgress not found")  # without widgets, text bars are fine
         from tqdm.auto import tqdm
 
-    hidden = None if log.isEnabledFor(logging.INFO) else True
-    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, disable=hidden)
+    options: dict[str, Any] = {"disable": None}  # shown only if stderr is a terminal
+    if not log.isEnabledFor(logging.INFO):
+        options = {"disable": True}
+    elif type(sys.stdout).__module__.startswith("ipykernel"):
+        options = {"file": sys.stdout}  # a notebook is no terminal, and paints stderr as an error
+    return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, **options)

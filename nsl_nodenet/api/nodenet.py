@@ -102,7 +102,7 @@ class NodeNet:
         split = make_split(corpus.graph, self.split_options)
         if exported is not None:
             split = lineage.keep_earlier_roles(split, corpus.graph, self.split_options, exported.path)
-        log.info("Split: " + ", ".join(f"{count:,} {role}" for role, count in split.counts.items() if count))
+        log.info(f"Split: {results.describe_split(split)}")
         problem, start = Problem(corpus, split), Start(self.base_model, exported)
         with reporting_lost_workers(self.strategy):
             runtime = Runtime(self.split_options.seed, self.strategy, self._checkpoints(problem, start))

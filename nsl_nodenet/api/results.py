@@ -11,6 +11,8 @@ from nsl_nodenet.metrics import Scores, score
 from nsl_nodenet.training.problem import Problem
 
 TEST_SETS = {"in_graph": Role.TEST, "new": Role.NEW}
+# An interval wider than this makes a single figure misleading.
+_WIDEST_INTERVAL = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,11 @@ def score_held_out(problem: Problem, split: Split, probabilities: np.ndarray) ->
             scores = score(widened[chosen], truth, labels.classes, labels.multi)
             results[name] = HeldOut(rows[chosen], widened[chosen], truth, scores)
     return results
+
+
+def describe_split(split: Split) -> str:
+    titles = {"test": "test in the graph", "new": "test as new documents"}
+    return ", ".join(f"{count:,} {titles.get(role, role)}" for role, count in split.counts.items() if count)
 
 
 def held_out_rows(labels: Labels, split: Split) -> np.ndarray:
@@ -66,7 +73,11 @@ def what_to_expect(in_graph: Scores | None, new: Scores | None) -> str:
             if in_graph
             else ""
         )
-        return f"In production, on documents the model has never seen, expect about {new.accuracy:.0%}.{also}"
+        low, high = new.interval
+        expected = f"about {new.accuracy:.0%}"
+        if high - low > _WIDEST_INTERVAL:
+            expected = f"anything from {low:.0%} to {high:.0%}: too few were held out to tell more closely"
+        return f"In production, on documents the model has never seen, expect {expected}.{also}"
     if in_graph is not None:
         return (
             "This holds for documents that were in the training graph. On new documents expect less; "

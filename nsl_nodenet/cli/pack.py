@@ -100,7 +100,10 @@ def _pack_source(args: argparse.Namespace, beam_options: list[str]) -> None:
     )
     counts = ", ".join(f"{sum(shards.values()):,} {group}" for group, shards in manifest.shards.items())
     labelled = manifest.role_counts["train"]
-    log.info(f"Packed records: {counts}. Of the train records, {labelled:,} have labels.")
+    log.info(
+        f"Packed records: {counts}. Of the train records, {labelled:,} have labels; "
+        "the rest are unlabelled nodes, and in-graph held-out ones without their labels."
+    )
     print(args.out)
 
 

@@ -10,11 +10,10 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.scalings import candidate_scalings
-from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Schema
+from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Schema, edgeless
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_documents, read_graph
 from nsl_nodenet.readers.files import names_files
-from nsl_nodenet.readers.matrices import edgeless
 from nsl_nodenet.serving.predictions import check_top_k
 from nsl_nodenet.similarity.content import content_columns, joined_texts
 from nsl_nodenet.similarity.links import LinkScorer

@@ -30,8 +30,9 @@ def test_decisions_are_found_missed_and_wrongly_given():
 
 def test_accuracy_by_degree():
     adjacency = sparse.csr_array([[0, 1, 0], [1, 0, 0], [0, 0, 0]])
-    (series,) = held_out.degree_chart({"new": TEST}, adjacency, multi=False).series
-    assert (series.xs.tolist(), series.ys.tolist()) == ([1], [0.5])
+    chart = held_out.degree_chart({"new": TEST}, adjacency, multi=False)
+    (series,) = chart.series
+    assert (chart.x.ticks, series.xs.tolist(), series.ys.tolist()) == ([(0, "1")], [0], [0.5])
 
 
 def test_an_axis_ends_on_a_round_number():

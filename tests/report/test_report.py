@@ -90,6 +90,7 @@ def two_classes():
 def test_top_words_and_the_wrong_label_are_found(two_classes):
     found = sections(two_classes.report().html)
     assert "ROC AUC" in found["Accuracy on new nodes"]
+    assert "↓" not in found["Top words and features"] and "30+" not in found["Accuracy by degree"]
     rows = found["Top words and features"].split("<tr>")[1:]
     words = {"fruit" in row: re.findall("<bdi>(.*?)</bdi>", row) for row in rows}
     assert "apple" in words[True] and "apple" not in words[False] and "engine" in words[False]
@@ -155,4 +156,6 @@ def test_a_streamed_graph_is_sampled(tmp_path, monkeypatch, test_size):
 
 def test_a_tiny_graph():
     table = pd.DataFrame({"text": ["red fruit", "fast car", "old boat"] * 3, "label": list("abc") * 3})
-    assert set(sections(quick(table).report().html)) == SECTIONS
+    page = quick(table, test_size=0.6).report().html
+    assert set(sections(page)) == SECTIONS
+    assert "expect anything from" in page and "expect about" not in page

@@ -69,5 +69,7 @@ def degree_chart(tests: Mapping[str, HeldOut], adjacency: sparse.csr_array, mult
         filled, sizes = np.unique(bands, return_counts=True)
         accuracy = np.bincount(bands, right)[filled] / sizes
         series.append(_accuracies(name, filled, accuracy, sizes))
-    links = Axis.of_names("links from the node", list(_DEGREE_BANDS.values()))
+    shown = np.concatenate([each.xs for each in series])
+    links = Axis.of_names("links from the node", list(_DEGREE_BANDS.values())[shown.min() : shown.max() + 1])
+    series = [each._replace(xs=each.xs - shown.min()) for each in series]
     return Chart("Accuracy by degree", links, Axis.of_shares("accuracy"), series)

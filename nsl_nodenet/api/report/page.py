@@ -1,5 +1,6 @@
 """The report: one HTML page that needs no network and runs no script."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def report(
     scored = {name: test for name in held_out.TITLES if (test := tests[name])}
     values: dict[str, Any] = {
         "version": __version__,
+        "today": date.today(),
         "card": classifier.card,
         "graph": graph,
         "feature_count": classifier.encoder.width,
