@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn import metrics
 
 CALIBRATION_BINS = 10
 
@@ -88,6 +86,10 @@ def reliability(probabilities: np.ndarray, truth: np.ndarray, multi: bool) -> tu
 
 def score(probabilities: np.ndarray, truth: np.ndarray, classes: tuple[str, ...], multi: bool) -> Scores:
     """Scores probabilities [nodes, classes] against bool `truth` of that shape, for at least one node."""
+    # Slow to import, and predicting needs neither.
+    from scipy import stats
+    from sklearn import metrics
+
     decided = decide(probabilities, multi)
     right = int((decided == truth).all(axis=1).sum())
     interval = stats.binomtest(right, len(truth)).proportion_ci(method="wilson")

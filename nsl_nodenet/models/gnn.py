@@ -24,11 +24,13 @@ class GraphModel(keras.Model):
 
     hops = 2
 
-    def __init__(self, multi: bool, input_dropout: float, seed: int) -> None:
+    def __init__(
+        self, *, multi: bool = False, input_dropout: float = 0.0, dropout: float = 0.5, seed: int = 0
+    ) -> None:
         super().__init__()
         self.multi = multi
         self.noise = Dropout(input_dropout, seed)
-        self.dropout = Dropout(0.5, seed + 1)
+        self.dropout = Dropout(dropout, seed + 1)
 
     def project(self, features: Any, training: bool = False) -> tf.Tensor:
         raise NotImplementedError
@@ -56,11 +58,10 @@ class GNN(GraphModel):
         aggregation: str = "gcn",
         activation: str = "relu",
         *,
-        multi: bool = False,
-        input_dropout: float = 0.0,
         seed: int = 0,
+        **options: Any,
     ) -> None:
-        super().__init__(multi, input_dropout, seed)
+        super().__init__(seed=seed, **options)
         self.first = GraphConvolution(UNITS, aggregation, activation, seed)
         self.second = GraphConvolution(class_count, aggregation, None, seed + 1)
         self.first.build([(None, input_width)])
@@ -83,10 +84,8 @@ class ContentNetwork(GraphModel):
 
     hops = 0
 
-    def __init__(
-        self, input_width: int, outputs: int, *, multi: bool, input_dropout: float, seed: int
-    ) -> None:
-        super().__init__(multi, input_dropout, seed)
+    def __init__(self, input_width: int, outputs: int, *, seed: int, **options: Any) -> None:
+        super().__init__(seed=seed, **options)
         self.hidden = SparseDense(input_width, UNITS, seed)
         self.last = SparseDense(UNITS, outputs, seed + 1)
         self.built = True
@@ -161,3 +160,34 @@ class HopNetwork(ContentNetwork):
         far = adjacency.aggregate(far, "gcn")
         joint = tf.nn.relu(self.joint.call(tf.concat([own, near, far, hints], axis=1)))
         return own + near + far + self.correction.call(joint)
+
+
+class HintNetwork(ContentNetwork):
+    """`HopNetwork`'s part in mini-batches, where sampled neighbourhoods are slow and lose most of the graph.
+
+    All it knows of the graph is in its hints, [nodes, 2 × classes + 1]: the mean opinion at one and at two
+    hops, and how many neighbours the node has, which sets how far those means are trusted.
+    """
+
+    # What a class that no neighbour has still counts for, over all classes together.
+    _UNSEEN = 0.3
+
+    def __init__(self, input_width: int, class_count: int, *, seed: int, **options: Any) -> None:
+        super().__init__(input_width, class_count, seed=seed, **options)
+        units = max(32, 2 * class_count)
+        self.joint = SparseDense(3 * class_count + 1, units, seed + 2)
+        self.correction = SparseDense(units, class_count, seed + 3)
+        self.trust = SparseDense(1, 4, seed + 4)
+        for layer in (self.correction, self.trust):
+            layer.kernel.assign(tf.zeros_like(layer.kernel))
+
+    def mix(
+        self, projected: tf.Tensor, edges: tf.SparseTensor, hints: Any, training: bool = False
+    ) -> tf.Tensor:
+        width = projected.shape[1]
+        means = tf.reshape(hints[:, :-1], [-1, 2, width])
+        # Four weights serve every class. They must grow large in few steps, hence the factors.
+        evidence = tf.concat([8 * means, 2 * tf.math.log(tf.nn.relu(means) + self._UNSEEN / width)], axis=1)
+        trusted = tf.reduce_sum(self.trust.call(hints[:, -1:])[:, :, None] * evidence, axis=1)
+        joint = tf.nn.relu(self.joint.call(tf.concat([projected, hints], axis=1)))
+        return projected + trusted + self.correction.call(joint)

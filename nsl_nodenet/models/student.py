@@ -24,6 +24,8 @@ class Student(NodeNetRegularization):
         clean = batch._replace(
             targets=sharpened(batch.targets, self.multi), weights=batch.weights * batch.hints[:, 0]
         )
-        terms = super().loss_terms(clean, training)
-        _, logits = self.base_model.latent_and_logits(self.noise.call(batch.features), training)
+        logits, graph_loss = self._logits_and_graph_loss(batch, training)
+        terms = self._loss_terms(clean, logits, graph_loss)
+        if self.noise.rate:  # without words to drop, one pass serves both views
+            _, logits = self.base_model.latent_and_logits(self.noise.call(batch.features), training)
         return terms | {"noisy": cross_entropy(logits, batch, self.multi, self.class_weights)}

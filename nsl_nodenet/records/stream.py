@@ -59,14 +59,16 @@ class PackedGraph:
 
     def sample(self, count: int) -> tuple[Column, ...]:
         """The columns of up to `count` nodes that training may see. Packing has shuffled them already."""
-        batches = self._records("train", range(count), None)
-        return layout.stack_columns([self._block(batch, neighbors=False).columns for batch in batches])
+        with blame(self._folder.path):
+            batches = map(Examples.parse, self._records("train", range(count), None))
+            return layout.stack_columns([self._folder.columns(records) for records in batches])
 
     def blocks(
         self,
         size: int,
         *,
         files: str = "train",
+        only: np.ndarray | None = None,
         neighbors: bool = True,
         seed: int | None = None,
         part: int = 0,
@@ -75,6 +77,7 @@ class PackedGraph:
         """One pass over the "train", "validation" or "test" records, `size` at a time but for the last block.
 
         Args:
+            only: Rows of `structure`. Other records are passed over undecoded, and blocks left empty too.
             neighbors: Whether to add the packed neighbours, which only training records have.
             seed: Shuffles the shards, and the records within each.
             part, parts: Which worker's share to read. Shares differ by at most one record, and
@@ -85,7 +88,9 @@ class PackedGraph:
             raise InputError(f"{total} {files} records cannot be shared by {parts} workers. Use fewer.")
         share = range(total * part // parts, total * (part + 1) // parts)
         batches = _rebatch(self._records(files, share, seed), size)
-        return ordered_map(lambda batch: self._block(batch, neighbors), batches)
+        wanted = np.zeros(self.manifest.node_count, bool)
+        wanted[slice(None) if only is None else only] = True
+        return filter(None, ordered_map(lambda batch: self._block(batch, wanted, neighbors), batches))
 
     def _records(self, files: str, share: range, seed: int | None) -> Iterator[Bytes]:
         counts = self.manifest.shards[files]
@@ -103,10 +108,15 @@ class PackedGraph:
             records = records[max(share.start - first, 0) : share.stop - first]
             yield records if seed is None else records.take(rng.permutation(len(records)))
 
-    def _block(self, batch: Bytes, neighbors: bool) -> Block:
+    def _block(self, batch: Bytes, wanted: np.ndarray, neighbors: bool) -> Block | None:
         with blame(self._folder.path):
             records = Examples.parse(batch)
-            rows, columns = self._folder.rows(records), self._folder.columns(records)
+            rows = self._folder.rows(records)
+            if not len(kept := np.flatnonzero(wanted[rows])):
+                return None
+            if len(kept) < len(rows):
+                records, rows = records.take(kept), rows[kept]
+            columns = self._folder.columns(records)
             if not neighbors:
                 return Block(rows, len(rows), columns)
             packed = layout.decode_indices(records, layout.PACKED_ROWS, self.manifest.node_count).values

@@ -18,6 +18,7 @@ from nsl_nodenet.training import budget
 from nsl_nodenet.training.batches import Task
 from nsl_nodenet.training.loop import Runtime, Trainer
 from nsl_nodenet.training.networks import Start, logits_reader
+from nsl_nodenet.training.nodes import CHUNK
 from nsl_nodenet.training.problem import Fitted, Problem
 from nsl_nodenet.training.selection import to_probabilities
 from nsl_nodenet.training.settings import Settings
@@ -63,12 +64,11 @@ def teach(problem: Problem, settings: Settings, start: Start, runtime: Runtime) 
     content.fit(view, problem.judge(problem.validation), encodings)
     problem.keep_encoding(content.encoding)
     teachers, judge = [content], problem.judge(problem.validation & present)
-    # PageRank can only make neighbours alike, and a few validation nodes are too few to outvote it.
-    kinds = ("hops",) if problem.links_disagree else ("appnp", "hops")
-    for kind in kinds if problem.adjacency.nnz else ():
-        teachers.append(Teacher(kind, problem, content.encoding, settings, runtime))
+    opinions = [content.logits(view)]
+    for kind in budget.graph_teachers(problem):
+        teachers.append(Teacher(kind, problem, content.encoding, settings, runtime, opinions[0]))
         teachers[-1].fit(view, judge)
-    opinions = [teacher.logits(view) for teacher in teachers]
+        opinions.append(teachers[-1].logits(view))
     blend = judge.blend([logits[judge.rows] for logits in opinions]).astype(np.float32)
     selecting = Lesson(view, present, _targets(problem, view, blend, opinions))
 
@@ -85,10 +85,15 @@ def teach(problem: Problem, settings: Settings, start: Start, runtime: Runtime) 
 
 
 def _targets(problem: Problem, view: View, blend: np.ndarray, opinions: list[np.ndarray]) -> np.ndarray:
-    """The blend's probabilities; for a labelled node, half those and half its label."""
-    summed = np.sum([weight * logits for weight, logits in zip(blend, opinions, strict=True)], axis=0)
-    targets = to_probabilities(summed, problem.multi)
-    targets[view.known] = (targets[view.known] + problem.truth[view.known]) / 2
+    """The blend's probabilities, mixed for a labelled node with its label. `opinions[0]` is the content's."""
+    targets, share = np.empty_like(problem.truth), budget.content_share(problem)
+    for start in range(0, len(targets), CHUNK):
+        rows = slice(start, start + CHUNK)
+        summed = np.sum([weight * each[rows] for weight, each in zip(blend, opinions, strict=True)], axis=0)
+        blended = to_probabilities(summed, problem.multi)
+        labelled = (1 - share) * (blended + problem.truth[rows]) / 2
+        labelled += share * to_probabilities(opinions[0][rows], problem.multi)
+        targets[rows] = np.where(view.known[rows, None], labelled, blended)
     return targets
 
 
@@ -109,15 +114,18 @@ def fit_student(
         options = {"layer": settings.layer, "multi": problem.multi, "class_weights": class_weights}
         trainer = Trainer(Student(network, noise, graph_config(str(settings.distance)), **options), runtime)
 
+    judge = problem.judge(problem.validation, class_weights)
+
     def task(lesson: Lesson, alpha: tuple[float, ...]) -> Task:
         edges = edge_weights(lesson.view.adjacency, lesson.view.known, alpha)
-        weights = (lesson.present / lesson.present.sum()).astype(np.float32)
-        clean_shares = np.where(lesson.view.known, LABELLED_CLEAN_SHARE, 1).astype(np.float32)[:, None]
-        return Task(
-            nodes, edges, lesson.targets, weights, lesson.present, (budget.STUDENT_FANOUT,), clean_shares
-        )
+        # Of the validation nodes, only those that judge have to be learnt as unlabelled ones are.
+        settled = lesson.view.known | problem.validation
+        settled[judge.rows] = lesson.view.known[judge.rows]
+        chances = lesson.present * np.where(settled, budget.labelled_chance(problem), 1)
+        weights = (lesson.present / chances.sum()).astype(np.float32)
+        clean_shares = np.where(settled, LABELLED_CLEAN_SHARE, 1).astype(np.float32)[:, None]
+        return Task(nodes, edges, lesson.targets, weights, chances, (budget.STUDENT_FANOUT,), clean_shares)
 
-    judge = problem.judge(problem.validation, class_weights)
     logits = logits_reader(network, nodes, judge.rows)
     alphas = [settings.alpha] if settings.alpha else [(strength,) * 3 for strength in STRENGTHS]
     middle = alphas[len(alphas) // 2]

@@ -25,7 +25,7 @@ def fit_logistic(problem: Problem) -> tuple[Encoder, Any]:
     encoder, nodes = problem.encoded(problem.scalings[0])
 
     def fit(strength: float, known: np.ndarray) -> Any:
-        model = LogisticRegression(C=strength, max_iter=300)
+        model = LogisticRegression(C=strength, solver="newton-cg", max_iter=300)
         features, truth = nodes.take(np.flatnonzero(known)), problem.truth[known]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)

@@ -13,7 +13,7 @@ from scipy import sparse
 from nsl_nodenet.models.objective import Batch
 from nsl_nodenet.models.sparse import to_tensor
 from nsl_nodenet.tf_import import tf
-from nsl_nodenet.training.nodes import Nodes, Pool
+from nsl_nodenet.training.nodes import Draw, Nodes, Pool
 from nsl_nodenet.training.sampling import sample_neighborhood
 
 
@@ -23,14 +23,14 @@ class Task:
 
     Attributes:
         fanouts: Neighbours sampled at each hop when it is learnt in mini-batches.
-        active: bool [nodes], the nodes that add to the loss.
+        chances: [nodes], each node's chance of being a seed in a pass of mini-batches. A bool mask will do.
     """
 
     nodes: Nodes
     edges: sparse.csr_array
     targets: np.ndarray
     weights: np.ndarray
-    active: np.ndarray
+    chances: np.ndarray
     fanouts: tuple[float, ...]
     hints: np.ndarray | None = None
 
@@ -54,8 +54,10 @@ class Task:
         """One replica's batches from step `start` on. `size` counts seeds over all `parts` replicas."""
         if size is None:
             return repeat(self.whole)
-        pools = self.nodes.pools(self.active, max(1, size // parts), seed, part, parts)
-        share = self.active.sum() / parts
+        pools = self.nodes.pools(
+            Draw(self.chances, max(1, size // parts), seed, part, parts, bool(self.fanouts))
+        )
+        share = self.chances.sum() / parts
         return _one_ahead(
             self._sampled(pool, share, np.random.default_rng([seed, step, part]))
             for step, pool in zip(count(start), islice(pools, start, None))

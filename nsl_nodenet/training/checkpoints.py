@@ -1,7 +1,8 @@
 """Resuming a fit that was killed.
 
 A recipe is a deterministic sequence of runs of the loop. On resuming it is simply started again:
-finished runs return their stored weights at once, and the unfinished one carries on.
+finished runs return their stored weights at once, and the unfinished one carries on. After an
+upgrade that holds up to the first run that the new release does differently.
 """
 
 import io
@@ -17,11 +18,14 @@ from typing import Any
 import numpy as np
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.progress import log
 from nsl_nodenet.records.storage import folder_of, join, names_in, reading, reporting
 from nsl_nodenet.tf_import import tf
 from nsl_nodenet.training.history import RunState
 
 FORMAT_VERSION = 1
+# The one entry of a fingerprint that may differ.
+RELEASE = "the release of nsl_nodenet"
 # A fit that is over sooner writes no checkpoint.
 INTERVAL_SECONDS = 30.0
 _ARRAY_FIELDS = ("weights", "best_weights", "slots")
@@ -48,23 +52,27 @@ class Checkpoints:
         self._staging_prefix = f".tmp-checkpoint-{zlib.crc32(json.dumps(self.fingerprint).encode()):08x}-"
         self._saved_at = time.monotonic()
         self._started = 0
+        self._from_other_release = False
         self.runs = self._load(path) if path else []
         self._on_disk = bool(self.runs)
 
     def next_run(self, name: str, plan: str) -> RunState:
         """The stored state of the fit's next run, or a fresh one."""
         number, self._started = self._started, self._started + 1
-        if number >= len(self.runs):
-            state = RunState(name, number, plan)
-            if self.path is not None:
-                self.runs.append(state)
-            return state
-        if (self.runs[number].name, self.runs[number].plan) != (name, plan):
-            raise InputError(
-                f"The checkpoint {self.path} was made by other training steps, or another network, than "
-                f"this fit's {name!r}. Finish it with the code that made it, or {_AFRESH}."
-            )
-        return self.runs[number]
+        if number < len(self.runs):
+            if (self.runs[number].name, self.runs[number].plan) == (name, plan):
+                return self.runs[number]
+            if not self._from_other_release:
+                raise InputError(
+                    f"The checkpoint {self.path} was made by other training steps, or another network, than "
+                    f"this fit's {name!r}. Finish it with the code that made it, or {_AFRESH}."
+                )
+            log.info(f"This release trains {name!r} differently, so that and later stages start afresh.")
+            del self.runs[number:]
+        state = RunState(name, number, plan)
+        if self.path is not None:
+            self.runs.append(state)
+        return state
 
     def is_due(self) -> bool:
         return self._writes and time.monotonic() - self._saved_at >= INTERVAL_SECONDS
@@ -132,8 +140,9 @@ class Checkpoints:
             raise InputError(f"{path} is damaged, or is no checkpoint; {_AFRESH}.") from error
 
     def _check_belongs(self, stored: dict[str, str]) -> None:
+        self._from_other_release = stored.get(RELEASE) != self.fingerprint.get(RELEASE)
         for name, value in self.fingerprint.items():
-            if stored.get(name) != value:
+            if name != RELEASE and stored.get(name) != value:
                 raise InputError(
                     f"The checkpoint {self.path} is of an unfinished fit that differs in {name}: "
                     f"{stored.get(name)} then, {value} now. Finish that fit, choose another --out, "

@@ -11,8 +11,9 @@ from scipy import sparse
 
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.records.layout import stack_columns
 from nsl_nodenet.records.stream import PackedGraph
-from nsl_nodenet.training.nodes import CHUNK, Nodes, NodesInMemory, Pool
+from nsl_nodenet.training.nodes import CHUNK, Draw, Nodes, NodesInMemory, Pool
 
 _ENCODER_SAMPLE = 100_000
 # Of the records' own features. Their neighbours' copies, and the blocks read ahead, come on top.
@@ -103,33 +104,35 @@ class StreamedNodes:
         self.count, self.width = len(visible), encoder.width
 
     def take(self, rows: np.ndarray) -> Any:
-        found, parts = [], []
-        for block in self._packed.blocks(_block_size(self._packed), neighbors=False):
-            local = np.searchsorted(self._visible, block.rows)
-            if len(wanted := np.flatnonzero(np.isin(local, rows))):
-                found.append(local[wanted])
-                parts.append(self._encoder.transform([column.take(wanted) for column in block.columns]))
-        stacked = sparse.vstack(parts, format="csr") if self._encoder.is_sparse else np.concatenate(parts)
-        have = np.concatenate(found)
+        wanted = self._visible[rows]
+        blocks = list(self._packed.blocks(_block_size(self._packed), only=wanted, neighbors=False))
+        features = self._encoder.transform(stack_columns([block.columns for block in blocks]))
+        have = np.concatenate([block.rows for block in blocks])
         order = np.argsort(have)
-        return stacked[order[np.searchsorted(have[order], rows)]]
+        return features[order[np.searchsorted(have[order], wanted)]]
 
     def chunks(self) -> Iterator[tuple[np.ndarray, Any]]:
         for block in self._packed.blocks(_block_size(self._packed), neighbors=False):
             yield np.searchsorted(self._visible, block.rows), self._encoder.transform(block.columns)
 
-    def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
+    def pools(self, draw: Draw) -> Iterator[Pool]:
         # Even blocks, since the few seeds of a short last one would weigh as much as a whole batch.
-        share = math.ceil(self.count / parts)
-        largest = max(2 * size, _block_size(self._packed))
-        block_size = math.ceil(share / max(round(share * active.mean() / size), math.ceil(share / largest)))
+        share = math.ceil(self.count / draw.parts)
+        largest = max(2 * draw.size, _block_size(self._packed))
+        batch_count = round(share * draw.chances.mean() / draw.size)
+        block_size = math.ceil(share / max(batch_count, math.ceil(share / largest)))
+        part, parts = draw.part, draw.parts
         for epoch in count():
-            idle = True
-            for block in self._packed.blocks(block_size, seed=seed + epoch, part=part, parts=parts):
-                rows = np.searchsorted(self._visible, block.rows)
-                is_seed = active[rows] & (np.arange(len(rows)) < block.seed_count)
-                if is_seed.any():
-                    idle, order = False, np.argsort(~is_seed, kind="stable")
-                    yield Pool(rows[is_seed], rows[order], self._encoder.transform(block.columns)[order])
+            wanted, idle = self._visible[draw.seeds(epoch)], True
+            for block in self._packed.blocks(
+                block_size,
+                only=wanted,
+                neighbors=draw.neighbors,
+                seed=draw.seed + epoch,
+                part=part,
+                parts=parts,
+            ):
+                rows, idle = np.searchsorted(self._visible, block.rows), False
+                yield Pool(rows[: block.seed_count], rows, self._encoder.transform(block.columns))
             if idle:
-                part, parts = 0, 1  # this worker's shards hold no active node, so it reads them all
+                part, parts = 0, 1  # this worker's shards hold no seed, so it reads them all

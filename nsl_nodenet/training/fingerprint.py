@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nsl_nodenet.training.checkpoints import RELEASE
 from nsl_nodenet.training.networks import Start
 from nsl_nodenet.training.problem import Problem
 from nsl_nodenet.training.settings import Settings
@@ -28,7 +29,7 @@ def fingerprint(
         "continue_from": start.exported and _digest(repr(start.exported.card["sha256"])),
     }
     return {
-        "the release of nsl_nodenet": __version__,
+        RELEASE: __version__,
         **{f"--{name.replace('_', '-')}": _shown(value) for name, value in given.items()},
         "the number of devices": str(replicas),
         "its data or split": _digest(

@@ -1,6 +1,8 @@
 """Where the encoded features of the training graph's nodes come from."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple, Protocol
 
@@ -22,6 +24,35 @@ class Pool(NamedTuple):
     features: Any
 
 
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """How one replica draws the seeds of its mini-batches.
+
+    Attributes:
+        chances: [nodes], from 0 to 1: each node's chance of being a seed in a pass.
+        size: Seeds per batch.
+        part, parts: Which share of each pass is this replica's.
+        neighbors: Whether the seeds' neighbours will be wanted.
+    """
+
+    chances: np.ndarray
+    size: int
+    seed: int
+    part: int = 0
+    parts: int = 1
+    neighbors: bool = True
+
+    @cached_property
+    def _candidates(self) -> np.ndarray:
+        return np.flatnonzero(self.chances)
+
+    def seeds(self, epoch: int) -> np.ndarray:
+        """Those of one pass, over all replicas, in a random order."""
+        rng = np.random.default_rng([self.seed, epoch])
+        order = rng.permutation(self._candidates)
+        return order[rng.random(len(order)) < self.chances[order]]
+
+
 class Nodes(Protocol):
     """Encoded features, in memory or streamed from packed records."""
 
@@ -36,8 +67,8 @@ class Nodes(Protocol):
         """Every node once, as (rows, features)."""
         ...
 
-    def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
-        """Endless shuffled passes over this part of the `active` nodes (a bool mask), `size` at a time."""
+    def pools(self, draw: Draw) -> Iterator[Pool]:
+        """Endless shuffled passes over the nodes."""
         ...
 
 
@@ -53,10 +84,9 @@ class NodesInMemory:
         for start in range(0, self.count, CHUNK):
             yield np.arange(start, min(start + CHUNK, self.count)), self._features[start : start + CHUNK]
 
-    def pools(self, active: np.ndarray, size: int, seed: int, part: int, parts: int) -> Iterator[Pool]:
-        rows = np.flatnonzero(active)
+    def pools(self, draw: Draw) -> Iterator[Pool]:
         for epoch in count():
-            order = np.random.default_rng([seed, epoch]).permutation(rows)
-            share = order[part % len(rows) :: parts]
-            for seeds in np.array_split(share, max(1, round(len(share) / size))):
+            order = draw.seeds(epoch)
+            share = order[draw.part % len(order) :: draw.parts]
+            for seeds in np.array_split(share, max(1, round(len(share) / draw.size))):
                 yield Pool(seeds, None, self._features)

@@ -10,23 +10,16 @@ from scipy import sparse
 
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.models.aggregation import AGGREGATIONS
-from nsl_nodenet.models.gnn import APPNP, GNN, ContentNetwork, GraphModel, HopNetwork
+from nsl_nodenet.models.gnn import APPNP, GNN, ContentNetwork, GraphModel, HintNetwork, HopNetwork
 from nsl_nodenet.models.sparse import to_tensor
 from nsl_nodenet.training import budget
 from nsl_nodenet.training.batches import Task
-from nsl_nodenet.training.loop import Runtime, Schedule, Trainer
+from nsl_nodenet.training.hints import label_hints, opinion_hints
+from nsl_nodenet.training.loop import Runtime, Trainer
 from nsl_nodenet.training.nodes import Nodes
 from nsl_nodenet.training.problem import Problem
-from nsl_nodenet.training.selection import Judge, bounded
+from nsl_nodenet.training.selection import Judge, bounded, to_probabilities
 from nsl_nodenet.training.settings import Settings
-
-# Word dropout and weight decay. Without like neighbours to make up for them, strong ones only underfit.
-_STRONG, _MILD = (0.7, 0.035), (0.3, 0.01)
-_STEPS = 80
-_RATE = 0.025
-_PATIENCE = 2
-# With a larger share of nodes labelled, the consistency term is not worth its second pass.
-_FEW_LABELS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,32 +30,29 @@ class View:
     known: np.ndarray
 
 
-def label_hints(adjacency: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """The mean label one and two hops away. Paths back to the node are left out, so it can be trained on."""
-    totals = adjacency.sum(axis=1)
-    shares = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)[:, None]
-    near = shares * (adjacency @ labels)
-    returning = shares * (adjacency.multiply(adjacency.T) @ shares)
-    return np.hstack([near, shares * (adjacency @ near) - returning * labels])
-
-
 class Teacher:
-    """One graph-reading model: "content", "appnp", "hops", or a GNN named for its aggregation."""
+    """One graph-reading model: "content", "appnp", "hops", or a GNN named for its aggregation.
+
+    Args:
+        guesses: For "hops", the content teacher's logits. In mini-batches they stand in for unknown labels.
+    """
 
     def __init__(
-        self, kind: str, problem: Problem, encoding: str | Encoder, settings: Settings, runtime: Runtime
+        self,
+        kind: str,
+        problem: Problem,
+        encoding: str | Encoder,
+        settings: Settings,
+        runtime: Runtime,
+        guesses: np.ndarray | None = None,
     ) -> None:
-        self.kind, self.encoding, self._problem = kind, encoding, problem
-        self._word_dropout, decay_strength = _MILD if problem.links_disagree else _STRONG
+        self.kind, self.encoding, self._problem, self._guesses = kind, encoding, problem, guesses
+        self._schedule = budget.teacher_schedule(problem, settings, kind)
         with runtime.strategy.scope():
             self._model = self._build(problem.encoded(encoding)[1].width, runtime.seed)
         self._trainer = Trainer(self._model, runtime)
         self._initial = self._trainer.get_weights()
-        decay = budget.weight_decay(problem, decay_strength)
-        full_graph = Schedule(_STEPS, _RATE, decay, check_every=10, patience=_PATIENCE)
-        self._schedule = budget.supervised_schedule(
-            problem, settings, full_graph, budget.FULL_GRAPH_NODES_GNN
-        )
+        self._latest: tuple[View, Task] | None = None
         self._temperature = 1.0
         self._best_step = 0
 
@@ -87,27 +77,35 @@ class Teacher:
     def logits(self, view: View) -> np.ndarray:
         """Calibrated, for every visible node."""
         task = self._task(view)
+        self._latest = None
         return self.logits_on(task.nodes, task.edges, task.hints)
 
     def logits_on(
         self, nodes: Nodes, adjacency: sparse.csr_array, hints: np.ndarray | None = None
     ) -> np.ndarray:
         """Calibrated, for any graph. Neighbourhoods are whole, however training sampled them."""
-        projected = np.zeros(0, np.float32)
+        model, answers = self._model, np.zeros(0, np.float32)
+
+        def mixed(projected: Any, edges: Any, hints: np.ndarray | None) -> np.ndarray:
+            logits = model.mix(projected, edges, hints).numpy()
+            return bounded(logits / np.float32(self._temperature), self._problem.multi)
+
         for rows, features in nodes.chunks():
-            part = self._model.project(to_tensor(features)).numpy()
-            if not projected.size:
-                projected = np.empty((nodes.count, part.shape[1]), np.float32)
-            projected[rows] = part
-        logits = self._model.mix(to_tensor(projected), to_tensor(adjacency), hints).numpy()
-        return bounded(logits / np.float32(self._temperature), self._problem.multi)
+            part = model.project(to_tensor(features))
+            if not model.hops:
+                part = mixed(part, None, None if hints is None else hints[rows])
+            if not answers.size:
+                answers = np.empty((nodes.count, part.shape[1]), np.float32)
+            answers[rows] = part
+        return mixed(to_tensor(answers), to_tensor(adjacency), hints) if model.hops else answers
 
     def _build(self, width: int, seed: int) -> GraphModel:
         problem, class_count = self._problem, len(self._problem.classes)
-        input_dropout = self._word_dropout * problem.word_share(self.encoding)
+        restraints = budget.teacher_restraints(problem)
         options: dict[str, Any] = {
             "multi": problem.multi,
-            "input_dropout": input_dropout,
+            "input_dropout": restraints.word_dropout * problem.word_share(self.encoding),
+            "dropout": restraints.dropout,
             "seed": seed + 4 * len(self.kind),
         }
         if self.kind in AGGREGATIONS:
@@ -115,18 +113,35 @@ class Teacher:
         if self.kind == "appnp":
             # A little more than the usual distance between two nodes.
             reach = math.log(problem.node_count) / math.log(2 + problem.adjacency.nnz / problem.node_count)
-            consistency = 0.5 if problem.train.mean() < _FEW_LABELS else 0.0
+            consistency = 0.5 if budget.has_few_labels(problem) else 0.0
             return APPNP(width, class_count, min(8, math.ceil(1.6 * reach)), consistency, **options)
-        return {"content": ContentNetwork, "hops": HopNetwork}[self.kind](width, class_count, **options)
+        if self.kind == "content":
+            return ContentNetwork(width, class_count, **options)
+        return (HintNetwork if self._schedule.batch_size else HopNetwork)(width, class_count, **options)
 
     def _task(self, view: View) -> Task:
-        targets, weights = self._problem.labels_of(view.known)
-        edges = (
-            view.adjacency if self._model.hops else sparse.csr_array(view.adjacency.shape, dtype=np.float32)
-        )
-        hints = label_hints(edges, targets) if self.kind == "hops" else None
+        """Kept from training on a view until its logits are asked for."""
         nodes = self._problem.encoded(self.encoding)[1]
-        return Task(nodes, edges, targets, weights, view.known, budget.GNN_FANOUTS[: self._model.hops], hints)
+        if self._latest and self._latest[0] is view and self._latest[1].nodes is nodes:
+            return self._latest[1]
+        self._latest, hops, hints = None, self._model.hops, self._hints(view)
+        edges = view.adjacency if hops else sparse.csr_array(view.adjacency.shape, dtype=np.float32)
+        task = Task(
+            nodes, edges, *self._problem.labels_of(view.known), view.known, budget.GNN_FANOUTS[:hops], hints
+        )
+        self._latest = view, task
+        return task
+
+    def _hints(self, view: View) -> np.ndarray | None:
+        problem = self._problem
+        if self.kind != "hops":
+            return None
+        labels = problem.labels_of(view.known)[0]
+        if isinstance(self._model, HopNetwork):
+            return label_hints(view.adjacency, labels)
+        if self._guesses is not None:
+            labels[~view.known] = to_probabilities(self._guesses[~view.known], problem.multi)
+        return opinion_hints(view.adjacency, labels, problem.adjacency.nnz / problem.node_count)
 
     def _validation_logits(self, task: Task, judge: Judge) -> Callable[[], np.ndarray] | None:
         if not len(judge.rows):

@@ -14,7 +14,7 @@ from nsl_nodenet.records.stream import PackedGraph
 from nsl_nodenet.training.batches import Task
 from nsl_nodenet.training.corpus import Corpus, StreamedCorpus
 from nsl_nodenet.training.loop import Runtime, Schedule, Trainer
-from nsl_nodenet.training.nodes import NodesInMemory
+from nsl_nodenet.training.nodes import Draw, NodesInMemory
 
 
 def as_kind(graph, kind):
@@ -58,7 +58,7 @@ def test_workers_divide_each_pass_into_even_pools(both):
     streamed, expected = both
     active = np.arange(streamed.count) % 3 > 0
     size = round(active.sum() / 2 / 4)
-    pools = [pool for part in range(2) for pool in islice(streamed.pools(active, size, 5, part, 2), 4)]
+    pools = [pool for part in range(2) for pool in islice(streamed.pools(Draw(active, size, 5, part, 2)), 4)]
     assert sorted(np.concatenate([pool.seeds for pool in pools])) == list(np.flatnonzero(active))
     for pool in pools:
         assert len(pool.rows) > len(pool.seeds) > size / 2
@@ -66,11 +66,19 @@ def test_workers_divide_each_pass_into_even_pools(both):
         np.testing.assert_allclose(dense(pool.features), expected[pool.rows], atol=1e-6)
 
 
+def test_a_streamed_pass_holds_the_seeds_drawn_and_unasked_no_neighbours(both):
+    streamed, expected = both
+    draw = Draw(np.full(streamed.count, 0.25), streamed.count, 5, neighbors=False)
+    for epoch, pool in zip(range(2), streamed.pools(draw), strict=False):
+        assert sorted(pool.rows) == sorted(pool.seeds) == sorted(draw.seeds(epoch))
+        np.testing.assert_allclose(dense(pool.features), expected[pool.rows], atol=1e-6)
+
+
 def test_a_worker_whose_share_has_no_label_still_gets_batches(both):
     streamed, _ = both
     active = np.arange(streamed.count) == 9
     for part in range(2):
-        assert next(streamed.pools(active, 16, 0, part, 2)).seeds.tolist() == [9]
+        assert next(streamed.pools(Draw(active, 16, 0, part, 2))).seeds.tolist() == [9]
 
 
 @pytest.mark.parametrize(

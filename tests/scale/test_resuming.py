@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from nsl_nodenet.api.nodenet import NodeNet
@@ -18,6 +19,15 @@ from nsl_nodenet.training.loop import Trainer
 
 QUICK = {"recipe": "mlp", "steps": 8, "hidden": 8, "refit": False}
 QUICK_FLAGS = ["--recipe", "mlp", "--steps", "8", "--hidden", "8"]
+
+# Users hold checkpoints with such fingerprints, so the same fit must go on giving this one.
+_UNSET = "dropout batch-norm alpha distance scaling learning-rate weight-decay batch-size continue-from"
+FIRST_FINGERPRINT = {
+    **{f"--{name}": "unset" for name in _UNSET.split()},
+    **{"--recipe": "mlp", "--hidden": "(8,)", "--layer": "latent", "--class-weight": "none", "--steps": "8"},
+    **{"--refit": "False", "--tune": "0.0", "--seed": "0", "--stream": "False"},
+    **{"the number of devices": "1", "its data or split": "a4e23368624a926d"},
+}
 
 
 @pytest.fixture(autouse=True)
@@ -117,19 +127,44 @@ def test_other_data_is_refused(unfinished, small_graph):
             NodeNet(checkpoint=unfinished, **QUICK).fit(replace(small_graph, **change))
 
 
-def test_another_release_is_refused(unfinished, small_graph, monkeypatch):
+@pytest.fixture
+def upgraded(unfinished, monkeypatch):
     monkeypatch.setattr("nsl_nodenet.training.fingerprint.__version__", "99.0")
-    with pytest.raises(InputError, match=r"differs in the release of nsl_nodenet: .* then, 99\.0 now"):
-        NodeNet(checkpoint=unfinished, **QUICK).fit(small_graph)
+    return unfinished
 
 
-def test_a_recipe_that_now_runs_other_steps_is_refused(unfinished, small_graph, monkeypatch):
+def change_the_recipe(monkeypatch):
     real_run = Trainer.run
 
     def run(trainer, name, task, schedule, *more):
         return real_run(trainer, name, task, replace(schedule, warm_up=3), *more)
 
     monkeypatch.setattr(Trainer, "run", run)
+
+
+@pytest.mark.parametrize(("changed", "steps_left"), [(False, 5), (True, 8)])
+def test_a_later_release_keeps_what_it_would_train_alike(
+    upgraded, small_graph, steps, monkeypatch, changed, steps_left
+):
+    if changed:
+        change_the_recipe(monkeypatch)
+    before = steps.taken
+    resumed = NodeNet(checkpoint=upgraded, **QUICK).fit(small_graph)
+    assert steps.taken - before == steps_left
+    assert weights(resumed) == weights(NodeNet(**QUICK).fit(small_graph))
+
+
+def test_a_fit_has_the_fingerprint_that_the_first_release_gave_it(tmp_path):
+    features, edges = np.arange(40.0).reshape(20, 2), [(node, (node + 2) % 20) for node in range(20)]
+    NodeNet(checkpoint=tmp_path / "progress.npz", **QUICK).fit(features, edges, label=np.arange(20) % 2)
+    with np.load(tmp_path / "progress.npz") as stored:
+        fingerprint = json.loads(stored["header"].tobytes())["fingerprint"]
+    del fingerprint[checkpoints.RELEASE]
+    assert fingerprint == FIRST_FINGERPRINT
+
+
+def test_other_steps_in_the_same_release_are_refused(unfinished, small_graph, monkeypatch):
+    change_the_recipe(monkeypatch)
     with pytest.raises(InputError, match="other training steps"):
         NodeNet(checkpoint=unfinished, **QUICK).fit(small_graph)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from nsl_nodenet.graph import build_adjacency
 from nsl_nodenet.training.batches import Task
-from nsl_nodenet.training.nodes import NodesInMemory
+from nsl_nodenet.training.nodes import Draw, NodesInMemory
 from nsl_nodenet.training.sampling import sample_neighborhood
 
 
@@ -59,3 +59,10 @@ def test_the_replicas_batches_of_one_pass_add_up_to_the_whole_loss():
         for _, batch in zip(range(3), task.batches(8, 0, 0, part, 2), strict=False):
             counted += (batch.weights * batch.scale).numpy() @ batch.features.numpy() / 3
     np.testing.assert_allclose(counted, weights, rtol=1e-5)
+
+
+def test_a_node_is_a_seed_as_often_as_its_chance_says():
+    chances = np.array([0, 0.1, 0.5, 1, 1])
+    passes = [Draw(chances, 2, seed=0).seeds(epoch) for epoch in range(2000)]
+    assert all(len(set(seeds)) == len(seeds) for seeds in passes)
+    np.testing.assert_allclose(np.bincount(np.concatenate(passes)) / 2000, chances, atol=0.03)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nsl_nodenet.graph import build_adjacency
+from nsl_nodenet.training.hints import label_hints, opinion_hints
 from nsl_nodenet.training.selection import Judge, to_probabilities
-from nsl_nodenet.training.teachers import label_hints
 
 
 def test_label_hints_on_a_path_by_hand():
@@ -17,12 +17,21 @@ def test_label_hints_on_a_path_by_hand():
     np.testing.assert_allclose(hints, [[0, 0, 0, 0.5], [0.5, 0.5, 0, 0], [0, 0, 0.5, 0]], atol=1e-6)
 
 
+def test_opinion_hints_on_a_path_by_hand():
+    path = sparse.csr_array(np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32))
+    hints = opinion_hints(path, np.array([[1, 0], [0.2, 0.8], [0, 1]], np.float32), usual_degree=1)
+    expected = [[0.2, 0.8, 0, 0.5, 0], [0.5, 0.5, 0, 0, np.log(1.5) / 2], [0.2, 0.8, 0.5, 0, 0]]
+    np.testing.assert_allclose(hints, expected, atol=1e-6)
+
+
 @given(seed=st.integers(0, 999), rows=st.integers(0, 40), directed=st.booleans())
 def test_a_nodes_own_label_never_reaches_its_hint(seed, rows, directed):
     rng = np.random.default_rng(seed)
     adjacency, _ = build_adjacency(8, *rng.integers(0, 8, (2, rows)), rng.random(rows), directed=directed)
     # Each node is a class of its own, so its column shows where its label went.
-    for hop in np.hsplit(label_hints(adjacency, np.eye(8, dtype=np.float32)), 2):
+    labels = np.eye(8, dtype=np.float32)
+    hints = np.hstack([label_hints(adjacency, labels), opinion_hints(adjacency, labels, 1)[:, :-1]])
+    for hop in np.hsplit(hints, 4):
         np.testing.assert_allclose(hop.diagonal(), 0, atol=1e-6)
 
 
