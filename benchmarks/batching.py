@@ -9,6 +9,7 @@ import logging
 import os
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -18,24 +19,20 @@ from nsl_nodenet.graph import Graph, SplitOptions, make_split
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.records.packing import pack
-from nsl_nodenet.training.budget import BATCH_SIZE
+from nsl_nodenet.training import budget
 
-# Each way's batch size, and whether it streams.
-WAYS = {
-    "Full graph": (None, False),
-    f"`--batch-size {BATCH_SIZE}`": (BATCH_SIZE, False),
-    "`--stream`": (None, True),
-}
+WAYS = ("Full graph", f"`--batch-size {budget.BATCH_SIZE}`", "`--stream`")
 
 
 def accuracies(graph: Graph, recipe: str, seed: int) -> list[list[float]]:
     """In percent: [ways, (in-graph, new)]."""
     with tempfile.TemporaryDirectory(dir=WORK) as packed:
         pack(graph, make_split(graph, SplitOptions(seed=seed)), packed, seed=seed)
-        fits = (
-            NodeNet(recipe, seed=seed, batch_size=size).fit(packed, stream=stream)
-            for size, stream in WAYS.values()
-        )
+        # By default a graph of PubMed's size already trains in mini-batches.
+        with patch.object(budget, "FULL_GRAPH_NODES_MLP", graph.node_count):
+            full = NodeNet(recipe, seed=seed).fit(packed, stream=False)
+        batched = NodeNet(recipe, seed=seed, batch_size=budget.BATCH_SIZE).fit(packed, stream=False)
+        fits = full, batched, NodeNet(recipe, seed=seed).fit(packed, stream=True)
         return [[100 * fit.card_["accuracy"][nodes] for nodes in ("in_graph", "new")] for fit in fits]
 
 

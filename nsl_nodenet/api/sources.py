@@ -12,7 +12,8 @@ from nsl_nodenet.readers.files import as_paths
 from nsl_nodenet.records.reading import is_packed_folder
 from nsl_nodenet.records.stream import PackedGraph
 from nsl_nodenet.serving.loading import Model
-from nsl_nodenet.training.corpus import Corpus, StreamedCorpus, fits_in_memory
+from nsl_nodenet.training.corpus import Corpus, StreamedCorpus
+from nsl_nodenet.training.memory import fits_in_memory
 
 
 def open_corpus(
@@ -27,7 +28,7 @@ def open_corpus(
         )
     if as_packed and stream is not False:
         packed = PackedGraph(paths[0])
-        if stream or not fits_in_memory(packed):
+        if stream or not fits_in_memory(packed.manifest):
             log.info(f"Streaming {packed.structure!r}")
             check_trainable(replace(packed.structure, columns=packed.sample(1)))
             held = (packed.schema.columns, packed.structure.labels.multi)

@@ -1,7 +1,6 @@
 """The raw documents of a fit: a Graph in memory, or packed records that stay on disk."""
 
 import math
-import os
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
@@ -20,11 +19,6 @@ _ENCODER_SAMPLE = 100_000
 _BLOCK_BYTES = 2**25
 # Dropout and products on a CSR matrix stay the cheaper ones up to about this share of filled cells.
 _SPARSE_TRAINING_DENSITY = 0.4
-
-
-def fits_in_memory(packed: PackedGraph) -> bool:
-    """Training holds the raw features, two encodings of them, and room to work."""
-    return 6 * packed.feature_bytes < os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _block_size(packed: PackedGraph) -> int:

@@ -6,7 +6,8 @@ import pytest
 from scipy import sparse
 
 from nsl_nodenet.api.nodenet import NodeNet
-from nsl_nodenet.graph import Column, Kind, Role, matrix_column
+from nsl_nodenet.api.sources import open_corpus
+from nsl_nodenet.graph import Column, Kind, Role, SplitOptions, matrix_column
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.models.regularization import NodeNetRegularization, graph_config
 from nsl_nodenet.readers.demo import demo_graph
@@ -93,6 +94,15 @@ def test_batches_and_streaming_come_close_to_the_full_graph(packed_copy, recipe,
         assert fit.scores_["in_graph"].accuracy > max(0.7, full.scores_["in_graph"].accuracy - 0.08)
         # Test nodes are few, so agreement on all nodes is the finer measure.
         assert np.mean(fit.predict(graph) == full.predict(graph)) > 0.92
+
+
+@pytest.mark.parametrize(("limit", "streams"), [("max\n", False), (f"{2**30}\n", True)])
+def test_a_containers_memory_limit_decides_on_streaming(small_packed, tmp_path, monkeypatch, limit, streams):
+    (tmp_path / "memory.max").write_text(limit)
+    monkeypatch.setattr(
+        "nsl_nodenet.training.memory._LIMIT_FILES", [tmp_path / "memory.max", tmp_path / "none"]
+    )
+    assert open_corpus(small_packed, None, None, SplitOptions(), None).streams == streams
 
 
 def test_wide_records_are_read_in_smaller_blocks(both, monkeypatch):
