@@ -19,7 +19,7 @@ from nsl_nodenet.readers.tables.features import WIDE_TABLE_COLUMNS
 from nsl_nodenet.readers.tables.filler import without_filler
 from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, Header, find_header, is_comment
 from nsl_nodenet.readers.tables.names import name_key
-from nsl_nodenet.readers.tables.table import Table, tables_of_rows
+from nsl_nodenet.readers.tables.table import Table, column_names, tables_of_rows
 from nsl_nodenet.readers.text import text_encoding, text_lines
 
 _SNIFFED_CHARACTERS = 16_000
@@ -88,7 +88,20 @@ def _find_layout(file: InputFile, encoding: str, expected: Expected) -> _Layout 
     header = find_header(rows, expected, file.name)
     if header is None:
         return None
+    if _has_row_names(head, rows, header):
+        header = header._replace(names=column_names(["", *header.names], file.name))
     return replace(layout, header=header, quoted=quoted or not header.implied)
+
+
+def _has_row_names(head: list[str], rows: list[list[str]], header: Header) -> bool:
+    """R's write.table starts each row with its name in quotes, and gives that column no header."""
+    data = rows[1:]
+    return (
+        header.rows_above == 1
+        and all(line.startswith('"') for line in head[:2])
+        and {len(row) for row in data if row} == {len(header.names) + 1}
+        and any(row[-1].strip() for row in data if row)
+    )
 
 
 def _sniff(head: list[str], expected: Expected) -> tuple[str, bool]:

@@ -205,6 +205,14 @@ def test_an_unusual_header_is_not_taken_for_a_title(content, write):
     assert read_graph(write("a.csv", content)).labels.codes.tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_row_names_as_r_writes_them(delimiter, write):
+    rows = ['"id" "size" "label"', '"1" "a" 3 "x"', '"2" "b" 5 "y"', '"3" "c" 4 "x"']
+    graph = read_graph(write("nodes.csv", "\n".join(rows).replace(" ", delimiter)))
+    assert graph.ids.tolist() == ["a", "b", "c"] and graph.labels.codes.tolist() == [0, 1, 0]
+    assert [(column.name, column.values.tolist()) for column in graph.columns] == [("size", [3, 5, 4])]
+
+
 def test_the_first_accent_may_come_late_in_a_large_file(write):
     rows = "".join(f"{number},some plain words\n" for number in range(120_000))
     graph = read_graph(write("a.csv", f"id,title\n{rows}x,Müller\n", "cp1252"))
