@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Graph, Schema
@@ -42,6 +43,7 @@ class PackedGraph:
     def __init__(self, folder: storage.PathLike) -> None:
         self._folder = PackedFolder(os.fspath(folder))
         self.manifest = self._folder.manifest
+        self._shard_rows: dict[str, np.ndarray] = {}
 
     @property
     def schema(self) -> Schema:
@@ -59,9 +61,8 @@ class PackedGraph:
 
     def sample(self, count: int) -> tuple[Column, ...]:
         """The columns of up to `count` nodes that training may see. Packing has shuffled them already."""
-        with blame(self._folder.path):
-            batches = map(Examples.parse, self._records("train", range(count), None))
-            return layout.stack_columns([self._folder.columns(records) for records in batches])
+        batches = self._records("train", range(count))
+        return layout.stack_columns([self._block(batch, neighbors=False).columns for batch in batches])
 
     def blocks(
         self,
@@ -87,12 +88,14 @@ class PackedGraph:
         if 0 < total < parts:
             raise InputError(f"{total} {files} records cannot be shared by {parts} workers. Use fewer.")
         share = range(total * part // parts, total * (part + 1) // parts)
-        batches = _rebatch(self._records(files, share, seed), size)
-        wanted = np.zeros(self.manifest.node_count, bool)
-        wanted[slice(None) if only is None else only] = True
-        return filter(None, ordered_map(lambda batch: self._block(batch, wanted, neighbors), batches))
+        wanted = None if only is None else np.bincount(only, minlength=self.manifest.node_count) > 0
+        batches = (batch.drop_null() for batch in _rebatch(self._records(files, share, seed, wanted), size))
+        return ordered_map(lambda batch: self._block(batch, neighbors), filter(len, batches))
 
-    def _records(self, files: str, share: range, seed: int | None) -> Iterator[Bytes]:
+    def _records(
+        self, files: str, share: range, seed: int | None = None, wanted: np.ndarray | None = None
+    ) -> Iterator[Bytes]:
+        """A shard at a time. A record that is not wanted keeps its place, as a null."""
         counts = self.manifest.shards[files]
         firsts = arrays.offsets_of(np.array(list(counts.values()), np.int64))[:-1].tolist()
         shards = [
@@ -105,18 +108,23 @@ class PackedGraph:
             shards = [shards[place] for place in rng.permutation(len(shards))]
         for name, first in shards:
             records = arrays.concatenate(list(self._folder.batches(name)))
-            records = records[max(share.start - first, 0) : share.stop - first]
-            yield records if seed is None else records.take(rng.permutation(len(records)))
+            places = np.arange(len(records))[max(share.start - first, 0) : share.stop - first]
+            if seed is not None:
+                places = rng.permutation(places)
+            unwanted = None if wanted is None else ~wanted[self._rows_in(name, records)[places]]
+            yield records.take(pa.array(places, mask=unwanted))
 
-    def _block(self, batch: Bytes, wanted: np.ndarray, neighbors: bool) -> Block | None:
+    def _rows_in(self, shard: str, records: Bytes) -> np.ndarray:
+        """Remembered, because finding a record's row takes parsing all of it."""
+        if shard not in self._shard_rows:
+            with blame(storage.join(self._folder.path, shard)):
+                self._shard_rows[shard] = self._folder.rows(Examples.parse(records))
+        return self._shard_rows[shard]
+
+    def _block(self, batch: Bytes, neighbors: bool) -> Block:
         with blame(self._folder.path):
             records = Examples.parse(batch)
-            rows = self._folder.rows(records)
-            if not len(kept := np.flatnonzero(wanted[rows])):
-                return None
-            if len(kept) < len(rows):
-                records, rows = records.take(kept), rows[kept]
-            columns = self._folder.columns(records)
+            rows, columns = self._folder.rows(records), self._folder.columns(records)
             if not neighbors:
                 return Block(rows, len(rows), columns)
             packed = layout.decode_indices(records, layout.PACKED_ROWS, self.manifest.node_count).values

@@ -16,7 +16,7 @@ from nsl_nodenet.training.nodes import CHUNK, Draw, Nodes, NodesInMemory, Pool
 
 _ENCODER_SAMPLE = 100_000
 # Of the records' own features. Their neighbours' copies, and the blocks read ahead, come on top.
-_BLOCK_BYTES = 2**25
+_BLOCK_BYTES = 2**22
 # Dropout and products on a CSR matrix stay the cheaper ones up to about this share of filled cells.
 _SPARSE_TRAINING_DENSITY = 0.4
 
@@ -81,7 +81,7 @@ class StreamedCorpus(Corpus):
         return self._packed.sample(size)
 
     def encode(self, visible: np.ndarray, how: str | Encoder) -> tuple[Encoder, Nodes]:
-        size = min(_ENCODER_SAMPLE, 16 * _block_size(self._packed))
+        size = min(_ENCODER_SAMPLE, 128 * _block_size(self._packed))
         encoder = Encoder.fit_transform(self.sample(visible, size), how)[0] if isinstance(how, str) else how
         return encoder, StreamedNodes(self._packed, encoder, visible)
 
@@ -112,7 +112,8 @@ class StreamedNodes:
     def pools(self, draw: Draw) -> Iterator[Pool]:
         # Even blocks, since the few seeds of a short last one would weigh as much as a whole batch.
         share = math.ceil(self.count / draw.parts)
-        largest = max(2 * draw.size, _block_size(self._packed))
+        # With few seeds among many records, a smaller batch is better than a long read for each step.
+        largest = max(2 * draw.size, min(CHUNK, 8 * _block_size(self._packed)))
         batch_count = round(share * draw.chances.mean() / draw.size)
         block_size = math.ceil(share / max(batch_count, math.ceil(share / largest)))
         part, parts = draw.part, draw.parts
