@@ -108,7 +108,11 @@ class PackedGraph:
             shards = [shards[place] for place in rng.permutation(len(shards))]
         for name, first in shards:
             records = arrays.concatenate(list(self._folder.batches(name)))
-            places = np.arange(len(records))[max(share.start - first, 0) : share.stop - first]
+            own = slice(max(share.start - first, 0), share.stop - first)
+            if seed is None and wanted is None:
+                yield records[own]  # a slice copies nothing
+                continue
+            places = np.arange(len(records))[own]
             if seed is not None:
                 places = rng.permutation(places)
             unwanted = None if wanted is None else ~wanted[self._rows_in(name, records)[places]]

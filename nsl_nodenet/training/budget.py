@@ -80,7 +80,7 @@ def teacher_schedule(problem: Problem, settings: Settings, kind: str) -> Schedul
     schedule = supervised_schedule(problem, settings, full_graph, node_limit)
     if schedule.batch_size is None:
         return schedule
-    # Mini-batches are noisy until the rate has fallen, so a pause in progress is no reason to stop.
+    # Mini-batches are noisy until the rate has fallen, so only half a run without progress stops it.
     return replace(schedule, learning_rate=0.01, final_rate=0.02, check_every=schedule.steps // 8, patience=4)
 
 

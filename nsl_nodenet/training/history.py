@@ -12,7 +12,7 @@ class RunState:
 
     Attributes:
         number: Its place among the runs of one fit.
-        plan: What it was asked to do, and from which weights. A checkpoint of another plan is refused.
+        plan: What it was asked to do, and from which weights. Only a run of the same plan resumes.
         curves: For each loss term, and for "validation", its [step, value] pairs.
         weights: The model's variables when last saved; once finished, the result.
         slots: The optimiser's variables when last saved.
