@@ -14,12 +14,12 @@ import pandas as pd
 from scipy import sparse
 
 from benchmarks.harness import PEERS, WORK, hardware, measure, ours, peer_python, print_table
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.inputs import padded
 from nsl_nodenet.tf_import import keras, tf
 

@@ -16,11 +16,11 @@ from nsl_nodenet.api.report.plots import Plot
 from nsl_nodenet.api.report.tensorboard import write_logs
 from nsl_nodenet.api.sources import open_corpus
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.graph import SplitOptions, make_split
 from nsl_nodenet.metrics import Scores
 from nsl_nodenet.progress import log
 from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.loading import load
 from nsl_nodenet.serving.page import Page

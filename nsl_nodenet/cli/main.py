@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from nsl_nodenet.cli.parser import Parser
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, naming_flags
 from nsl_nodenet.progress import log
 from nsl_nodenet.version import __version__
 
@@ -53,7 +53,8 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
     # Python would spend its last second collecting TensorFlow's modules, which the system frees anyway.
     atexit.register(gc.freeze)
     try:
-        module.run(args)
+        with naming_flags():
+            module.run(args)
         sys.stdout.flush()
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from nsl_nodenet.export.commands import serving_commands
     from nsl_nodenet.serving import storage
-    from nsl_nodenet.serving.commands import serving_commands
     from nsl_nodenet.serving.layout import REPORT_FILE
 
     keywords = given_settings(args) | split_keywords(args)

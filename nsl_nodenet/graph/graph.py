@@ -9,6 +9,7 @@ from scipy import sparse
 from nsl_nodenet.graph.columns import Column, Schema
 from nsl_nodenet.graph.edges import EdgeCounts
 from nsl_nodenet.graph.labels import Labels
+from nsl_nodenet.graph.references import References
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,6 +21,10 @@ class Graph:
         columns: The raw attributes that become features.
         adjacency: float32 csr_array [nodes, nodes] of positive weights, a row per source node,
             without self-loops. Symmetric unless `directed`.
+        citations: bool csr_array [nodes, nodes]: the edges in the direction given, even if `adjacency`
+            mirrors them. None if the source has no direction.
+        references: Links to and from ids that are no node.
+        link_ids: object [nodes] of str: what references call each node, if that is not its id (a DOI).
         roles: int8 [nodes] of `Role`, if the source comes with a split.
         roles_are_default: Whether `roles` applies unasked, as that of packed records or a user's
             column does. Otherwise it is a published split, used by `--split public`.
@@ -34,6 +39,9 @@ class Graph:
     adjacency: sparse.csr_array
     directed: bool = False
     edge_counts: EdgeCounts = field(default_factory=EdgeCounts)
+    citations: sparse.csr_array | None = None
+    references: References | None = None
+    link_ids: np.ndarray | None = None
     roles: np.ndarray | None = None
     roles_are_default: bool = False
     roles_method: str = "given"
@@ -65,6 +73,9 @@ class Graph:
             columns=tuple(column.take(rows) for column in self.columns),
             labels=self.labels.take(rows),
             adjacency=self.adjacency[rows][:, rows],
+            citations=None if self.citations is None else self.citations[rows][:, rows],
+            references=None if self.references is None else self.references.take(rows),
+            link_ids=None if self.link_ids is None else self.link_ids[rows],
             roles=None if self.roles is None else self.roles[rows],
             times=None if self.times is None else self.times[rows],
         )

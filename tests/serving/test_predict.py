@@ -15,12 +15,12 @@ from scipy import sparse
 
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Kind, Role, Schema, SplitOptions, make_split
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.records.packing import pack
 from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.writers import table_writer
 from nsl_nodenet.tf_import import tf
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.rows import SparseRows
 from nsl_nodenet.graph import ColumnSpec, Kind
 from nsl_nodenet.models.mlp import Network
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.inputs import name_inputs
 from nsl_nodenet.tf_import import keras, tf
 

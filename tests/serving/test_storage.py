@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.serving import storage
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.loading import load
 from nsl_nodenet.serving.storage import check_destination
 from nsl_nodenet.tf_import import tf

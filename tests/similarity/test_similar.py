@@ -11,11 +11,11 @@ from scipy import sparse
 
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.serving.export import export
 from nsl_nodenet.serving.similar import similar
 from nsl_nodenet.similarity.links import LinkScorer
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from nsl_nodenet.export.signatures import Signatures
 from nsl_nodenet.graph import Column
 from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.inputs import feed
-from nsl_nodenet.serving.signatures import Signatures
 from nsl_nodenet.tf_import import tf
 
 Arrays = Mapping[str, np.ndarray]

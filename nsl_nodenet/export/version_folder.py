@@ -10,12 +10,12 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from nsl_nodenet.export.samples import write_samples
+from nsl_nodenet.export.signatures import Signatures
 from nsl_nodenet.graph import Column
 from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.inputs import Input
-from nsl_nodenet.serving.samples import write_samples
-from nsl_nodenet.serving.signatures import Signatures
 from nsl_nodenet.serving.storage import Location, publish
 from nsl_nodenet.tf_import import keras, tf
 from nsl_nodenet.version import __version__

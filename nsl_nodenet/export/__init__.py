@@ -1,0 +1,1 @@
+"""The SavedModel, its signatures and its samples: the only TensorFlow on the way out."""
