@@ -21,6 +21,8 @@ class RunState:
     name: str
     number: int
     plan: str = ""
+    role: str = "network"
+    kept: bool = True
     step: int = 0
     finished: bool = False
     best_step: int = 0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 
 RECIPES: dict[str, dict[str, Any]] = {
     "auto": {"batch_norm": False, "dropout": None, "learning_rate": None},
@@ -69,6 +69,8 @@ class Settings:
         batch_size: Trains everything on mini-batches of this many nodes.
         refit: Whether to train on briefly with the validation labels, once they have selected.
         tune: Seconds for a further search of settings.
+        links: Whether the model holds a row per known id, so that it can use a new document's links.
+        text_model: A sentence encoder, by name or folder, whose vectors join the features of text.
     """
 
     recipe: str = "auto"
@@ -86,6 +88,8 @@ class Settings:
     batch_size: int | None = None
     refit: bool = True
     tune: float = 0.0
+    links: bool = True
+    text_model: str | None = None
 
     def __post_init__(self) -> None:
         for each in fields(self):
@@ -119,4 +123,4 @@ def _check(name: str, value: Any) -> None:
     else:
         return
     if not valid:
-        raise InputError(f"--{name.replace('_', '-')} is {value!r}. Give {expected}.")
+        raise InputError(f"{option(name)} is {value!r}. Give {expected}.")
