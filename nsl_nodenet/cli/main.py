@@ -2,8 +2,10 @@
 
 import argparse
 import atexit
+import errno
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
@@ -14,7 +16,8 @@ from nsl_nodenet.errors import InputError, naming_flags
 from nsl_nodenet.progress import log
 from nsl_nodenet.version import __version__
 
-# Each is a module of this package with `add_arguments(parser)` and `run(args)`.
+# Each is a module of this package with `add_arguments(parser)` and `run(args)`, which may
+# return an exit status.
 COMMANDS = {
     "train": "fit a classifier on a graph and export it as a SavedModel",
     "predict": "classify documents with an exported model; needs no graph",
@@ -24,6 +27,14 @@ COMMANDS = {
     "pack": "write TFRecords with neighbours packed in NSL's layout",
     "build-graph": "link documents that have no links, by similarity",
     "similar": "suggest which known documents a new one would link to",
+}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_TRAINING_PACKAGES = {
+    "tensorflow": "tensorflow",
+    "keras": "keras",
+    "neural_structured_learning": "neural-structured-learning",
+    "faiss": "faiss-cpu",
+    "optuna": "optuna",
 }
 
 
@@ -50,20 +61,47 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
     parser.add_argument("--quiet", "-q", action="store_true", help="print no notes or progress")
     args = parser.parse_command_line(argv)
     log.setLevel(logging.WARNING if args.quiet else logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a class name's letters
     # Python would spend its last second collecting TensorFlow's modules, which the system frees anyway.
     atexit.register(gc.freeze)
     try:
         with naming_flags():
-            module.run(args)
+            status = module.run(args)
         sys.stdout.flush()
     except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        return _fail(str(error))
+    except ModuleNotFoundError as error:
+        return _fail(_missing_package(command, error))
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
     except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritten_output()  # the reader has gone, as `head` does
         return 141
-    return 0
+    except OSError as error:
+        _drop_unwritten_output()
+        where = f"{error.filename}: " if error.filename else ""
+        advice = " Make room, or write elsewhere." if error.errno in _NO_ROOM else ""
+        return _fail(f"{where}{error.strerror or error}.{advice}")
+    return status or 0
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 2
+
+
+def _missing_package(command: str, error: ModuleNotFoundError) -> str:
+    """An install for prediction only lacks what training needs."""
+    module = (error.name or "").partition(".")[0]
+    packages = " ".join(_TRAINING_PACKAGES.values()) if module in _TRAINING_PACKAGES else module
+    return f"{command} needs {module}, which is not installed. Install it with: pip install {packages}"
+
+
+def _drop_unwritten_output() -> None:
+    """Python would otherwise fail again when it flushes stdout at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
