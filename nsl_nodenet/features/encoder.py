@@ -1,7 +1,10 @@
 """All of a graph's columns, fitted and joined into the network's input."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +12,15 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.matrices import MatrixTransform
-from nsl_nodenet.features.numbers import DateTransform, NumberTransform
-from nsl_nodenet.features.rows import Rows, rows_of, side_by_side
+from nsl_nodenet.features.numbers import DateTransform, NumberTransform, malformed_dates
+from nsl_nodenet.features.rows import Rows, WordRows, side_by_side
 from nsl_nodenet.features.scalings import check_scaling
 from nsl_nodenet.features.terms import TermsTransform
+from nsl_nodenet.features.text_model import TextModel
 from nsl_nodenet.features.transform import Transform, spread_sample
+from nsl_nodenet.features.words import Rules, split
 from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.graph.columns import SPARSE_DENSITY
-from nsl_nodenet.tf_import import tf
 
 _TRANSFORMS: dict[Kind, type[Transform]] = {
     Kind.MATRIX: MatrixTransform,
@@ -29,27 +33,52 @@ _TRANSFORMS: dict[Kind, type[Transform]] = {
 }
 _WIDE_KINDS = (Kind.MATRIX, Kind.TEXT, Kind.TOKENS)
 _CHUNK_CELLS = 2**20
+_WORD_LENGTH = 7
+_STATE_FILE, _ARRAYS_FILE = "encoder.json", "encoder.npz"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Features in terms that a person can read: `values @ parts` is what `Encoder.transform` gives.
+
+    Attributes:
+        values: csr_array [rows, terms]. A word is one term, however many n-grams it stands for.
+        parts: csr_array [terms, features]
+    """
+
+    values: sparse.csr_array
+    parts: sparse.csr_array
+    names: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Turns raw columns into float32 features, with the same ops in training and in an export.
+    """Turns raw columns into float32 features, as an export does with TensorFlow ops.
 
     Attributes:
         gains: What each transform's features are multiplied by, to bring them to comparable sizes.
+        text_model: Makes one more column from the texts. The last transform is that column's.
     """
 
     transforms: tuple[Transform, ...]
     gains: tuple[float, ...]
     scaling: str
+    text_model: TextModel | None = None
 
     @classmethod
-    def fit_transform(cls, columns: Sequence[Column], scaling: str) -> tuple[Self, Any]:
+    def fit_transform(
+        cls, columns: Sequence[Column], scaling: str, text_model: str | None = None
+    ) -> tuple[Self, Any]:
+        """`text_model` is a sentence encoder's name on Hugging Face, or its folder."""
         check_scaling(scaling)
         if not columns:
             raise InputError("There is no column to learn from. Give text, numbers or categories per node.")
-        transforms = tuple(_TRANSFORMS[column.kind].fit(column, scaling) for column in columns)
-        encoder = cls(transforms, _gains(transforms, columns), scaling)
+        transforms = [_TRANSFORMS[column.kind].fit(column, scaling) for column in columns]
+        model = TextModel.open(text_model) if text_model else None
+        if model:
+            columns = [*columns, model.column(columns)]
+            transforms.append(MatrixTransform.fit(columns[-1], "standard"))
+        encoder = cls(tuple(transforms), _gains(transforms, columns), scaling, model)
         return encoder, encoder.transform(columns)
 
     @property
@@ -67,22 +96,29 @@ class Encoder:
         return filled <= SPARSE_DENSITY * self.width
 
     @property
-    def tables(self) -> list[Any]:
-        return [transform.table for transform in self.transforms if isinstance(transform, TermsTransform)]
+    def input_specs(self) -> tuple[ColumnSpec, ...]:
+        """The schema's columns, and then the text model's vector if there is one."""
+        return tuple(transform.spec for transform in self.transforms)
 
-    def blocks(self, raws: Sequence[Any]) -> list[Rows]:
-        """The features of each column, from its `raw_tensor`."""
-        blocks = [transform(raw) for transform, raw in zip(self.transforms, raws, strict=True)]
-        return [
-            block if gain == 1 else block.with_values(block.values * gain)
-            for block, gain in zip(blocks, self.gains, strict=True)
-        ]
+    @property
+    def spans(self) -> list[slice]:
+        """Where the features of each transform lie."""
+        ends = accumulate((transform.width for transform in self.transforms), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    def inputs(self, columns: Sequence[Column]) -> Sequence[Column]:
+        """The columns of `input_specs`, from those of the schema. Other methods take either."""
+        lacks_vector = self.text_model is not None and len(columns) < len(self.transforms)
+        expected, found = self.input_specs[: -1 if lacks_vector else None], [each.spec for each in columns]
+        if [(spec.kind, spec.width) for spec in expected] != [(spec.kind, spec.width) for spec in found]:
+            raise InputError(f"The model takes {_describe(expected)}, but was given {_describe(found)}.")
+        return [*columns, self.text_model.column(columns)] if self.text_model and lacks_vector else columns
 
     def transform(self, columns: Sequence[Column]) -> Any:
         """float32 [rows, width] without NaN: a csr_array if `is_sparse`, else an ndarray."""
         parts = (
-            (rows, side_by_side(self.blocks(raws), self.is_sparse).to_matrix())
-            for rows, raws in self.chunks(columns)
+            (rows, side_by_side(list(map(_scaled, blocks, self.gains)), self.is_sparse))
+            for rows, blocks in self._chunks(columns)
         )
         if self.is_sparse:
             return sparse.vstack([part for _, part in parts], format="csr")
@@ -91,53 +127,132 @@ class Encoder:
             matrix[rows] = part
         return matrix
 
-    def chunks(self, columns: Sequence[Column]) -> Iterator[tuple[slice, list[Any]]]:
-        """Runs of rows that are cheap to hold, each with the raw tensors of its columns."""
-        self.check(columns)
-        dense_width = sum(t.width for t in self.transforms if not (t.is_sparse and self.is_sparse))
-        for rows in row_runs(columns, dense_width):
-            yield rows, [raw_tensor(column.take(rows)) for column in columns]
+    def times(self, columns: Sequence[Column], kernel: np.ndarray) -> np.ndarray:
+        """`transform(columns) @ kernel`, without building the features."""
+        product = np.zeros((columns[0].values.shape[0], kernel.shape[1]), np.float32)
+        for rows, blocks in self._chunks(columns):
+            for block, gain, span in zip(blocks, self.gains, self.spans, strict=True):
+                part = block.times(kernel[span])
+                product[rows] += part if gain == 1 else gain * part
+        return product
 
-    def check(self, columns: Sequence[Column]) -> None:
-        expected = [transform.spec for transform in self.transforms]
-        found = [column.spec for column in columns]
-        if [(spec.kind, spec.width) for spec in expected] != [(spec.kind, spec.width) for spec in found]:
-            raise InputError(f"The model takes {_describe(expected)}, but was given {_describe(found)}.")
+    def terms(self, columns: Sequence[Column]) -> Terms:
+        """The features of these rows, by whole words. The text model's vector is one term for each row."""
+        values, parts, names = [], [], []
+        for transform, gain, column in zip(self.transforms, self.gains, self.inputs(columns), strict=True):
+            block = transform(column.values)
+            if self.text_model and transform is self.transforms[-1]:
+                values.append(sparse.eye_array(len(column.values), dtype=np.float32))
+                parts.append(sparse.csr_array(_scaled(block, gain)))
+                names += [self.text_model.TERM] * len(column.values)
+                continue
+            plain = sparse.csr_array((block.pairs if isinstance(block, WordRows) else block).matrix())
+            used, feature_names = np.unique(plain.indices), transform.feature_names
+            values.append(plain[:, used])
+            part = sparse.eye_array(transform.width, dtype=np.float32, format="csr")[used]
+            names += [feature_names[index] for index in used.tolist()]
+            if isinstance(block, WordRows):
+                values.append(block.words.matrix())
+                part = sparse.vstack([part, block.parts.matrix()])
+                names += [f"{transform.spec.name}: {word}" for word in block.spellings]
+            parts.append(gain * part)
+        return Terms(side_by_side(values, as_sparse=True), sparse.block_diag(parts, format="csr"), names)
 
-    def to_json(self) -> dict[str, Any]:
-        """Everything but the columns' specs, which the schema stores."""
-        stored = [
-            {field.name: _to_json(getattr(transform, field.name)) for field in fields(transform)[1:]}
-            for transform in self.transforms
-        ]
-        return {"scaling": self.scaling, "gains": list(self.gains), "transforms": stored}
+    def known_share(self, columns: Sequence[Column]) -> np.ndarray:
+        """float32 [rows]: the share of a row's words that the vocabulary has, or 0 if it has no words.
+
+        Without a text column it counts tokens, and without those it is 1.
+        """
+        kinds = [spec.kind for spec in self.input_specs]
+        kind = Kind.TEXT if Kind.TEXT in kinds else Kind.TOKENS
+        known, total = np.full((2, columns[0].values.shape[0]), kind not in kinds, np.float32)
+        for transform, column in zip(self.transforms, columns, strict=False):
+            if isinstance(transform, TermsTransform) and column.kind is kind:
+                for rows in row_runs([column]):
+                    found = split(column.values[rows], transform.rules)
+                    is_known = (transform.places(found.spellings) >= 0)[found.codes]
+                    known[rows] += np.bincount(found.rows, is_known, found.count)
+                    total[rows] += np.diff(found.starts)
+        return known / np.maximum(total, 1)
+
+    def malformed(self, columns: Sequence[Column]) -> np.ndarray:
+        """bool [rows]: which hold a date that cannot be read. `transform` takes it for an empty cell."""
+        dates = [malformed_dates(column.values) for column in columns if column.kind is Kind.DATE]
+        return np.any(dates, axis=0) if dates else np.zeros(columns[0].values.shape[0], bool)
+
+    def for_training(self) -> Self:
+        """A stored encoder, set to keep its text model's vectors on disk as a newly fitted one does."""
+        return replace(self, text_model=replace(self.text_model, caches=True)) if self.text_model else self
+
+    def files(self) -> dict[str, bytes]:
+        """Everything but the schema's specs, by file name."""
+        arrays: dict[str, Any] = {}
+
+        def store(value: np.ndarray | Rules) -> Any:
+            if isinstance(value, Rules):
+                return asdict(value)
+            arrays[name := str(len(arrays))] = value
+            return {"array": name}
+
+        states = [{f.name: getattr(each, f.name) for f in fields(each)[1:]} for each in self.transforms]
+        state: dict[str, Any] = {"scaling": self.scaling, "gains": self.gains, "transforms": states}
+        if self.text_model:
+            state["text_model"] = self.text_model.to_json() | {"input": self.input_specs[-1].name}
+        text, archive = json.dumps(state, default=store), io.BytesIO()
+        np.savez(archive, **arrays)
+        files = {_STATE_FILE: text.encode(), _ARRAYS_FILE: archive.getvalue()}
+        return files | (self.text_model.files if self.text_model else {})
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any], specs: Sequence[ColumnSpec]) -> Self:
-        transforms = tuple(
-            _TRANSFORMS[spec.kind](spec, **{name: _from_json(value) for name, value in state.items()})
-            for spec, state in zip(specs, stored["transforms"], strict=True)
-        )
-        return cls(transforms, tuple(stored["gains"]), stored["scaling"])
+    def from_files(cls, read: Callable[[str], bytes], specs: Sequence[ColumnSpec]) -> Self:
+        arrays: dict[str, np.ndarray] = {}
 
+        def restore(value: dict[str, Any]) -> Any:
+            if "array" in value and not arrays:
+                arrays.update(np.load(io.BytesIO(read(_ARRAYS_FILE))))
+            if "float32" in value:  # format 1 kept its arrays in the JSON
+                return np.array(value["float32"], np.float32)
+            return arrays[value["array"]] if "array" in value else value
 
-def raw_tensor(column: Column) -> Any:
-    """A column's values as its transform takes them."""
-    if column.kind is Kind.MATRIX:
-        return rows_of(column.values)
-    return tf.constant(column.values, tf.string if column.kind.holds_strings else tf.float32)
+        stored, model = json.loads(read(_STATE_FILE), object_hook=restore), None
+        if "text_model" in stored:
+            name = stored["text_model"].pop("input")
+            model = TextModel.from_json(stored["text_model"], read)
+            specs = [*specs, ColumnSpec(name, Kind.MATRIX, len(stored["transforms"][-1]["weights"]))]
+        states = zip(specs, stored["transforms"], strict=True)
+        transforms = tuple(_TRANSFORMS[spec.kind].restore(spec, state) for spec, state in states)
+        return cls(transforms, tuple(stored["gains"]), stored["scaling"], model)
+
+    def _chunks(self, columns: Sequence[Column]) -> Iterator[tuple[slice, list[Rows | WordRows]]]:
+        """Runs of rows that are cheap to hold, each with the features of its columns, before the gains."""
+        columns, is_sparse = self.inputs(columns), self.is_sparse
+        dense_width = sum(t.width for t in self.transforms if not (t.is_sparse and is_sparse))
+        for rows in row_runs(columns, dense_width):
+            with np.errstate(
+                over="ignore", invalid="ignore"
+            ):  # empty cells are replaced after the arithmetic
+                blocks = [
+                    each(column.values[rows]) for each, column in zip(self.transforms, columns, strict=True)
+                ]
+            yield rows, blocks
 
 
 def row_runs(columns: Sequence[Column], extra_width: int = 0) -> list[slice]:
-    """At least one run of rows, each of about a million stored values, characters and extra cells."""
+    """At least one run of rows, each of about a million stored values, words and extra cells."""
     sizes = np.full(columns[0].values.shape[0], extra_width + 1)
+    if len(sizes) <= 1:
+        return [slice(0, len(sizes))]
     for column in columns:
         if column.kind.holds_strings:
-            sizes += np.fromiter(map(len, column.values), int, len(sizes))
+            sizes += np.fromiter(map(len, column.values), int, len(sizes)) // _WORD_LENGTH
         elif column.kind is Kind.MATRIX:
             sizes += np.diff(column.values.indptr) if sparse.issparse(column.values) else column.spec.width
     starts = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // _CHUNK_CELLS)) + 1).tolist()]
-    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(sizes)], strict=True)]
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
+
+
+def _scaled(block: Rows | WordRows, gain: float) -> Any:
+    return block.matrix() if gain == 1 else gain * block.matrix()
 
 
 def _gains(transforms: Sequence[Transform], columns: Sequence[Column]) -> tuple[float, ...]:
@@ -147,10 +262,10 @@ def _gains(transforms: Sequence[Transform], columns: Sequence[Column]) -> tuple[
         return (1.0,) * len(columns)
 
     def gain(transform: Transform, column: Column) -> float:
-        if column.kind is not Kind.MATRIX:
+        if not isinstance(transform, MatrixTransform):
             return 1.0 if column.kind in _WIDE_KINDS else narrow**-0.5
         sample = spread_sample(column.values, 2_000)
-        length = np.linalg.norm(np.asarray(transform(rows_of(sample)).values, float))
+        length = np.linalg.norm(transform(sample).values.astype(float))
         return float(sample.shape[0] ** 0.5 / length) if length else 1.0
 
     return tuple(map(gain, transforms, columns))
@@ -161,11 +276,3 @@ def _describe(specs: Sequence[ColumnSpec]) -> str:
         f"{spec.name} ({f'{spec.width:,} numbers' if spec.kind is Kind.MATRIX else spec.kind})"
         for spec in specs
     )
-
-
-def _to_json(value: Any) -> Any:
-    return {"float32": value.tolist()} if isinstance(value, np.ndarray) else value
-
-
-def _from_json(value: Any) -> Any:
-    return np.array(value["float32"], np.float32) if isinstance(value, dict) else value

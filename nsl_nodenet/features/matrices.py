@@ -7,32 +7,18 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.features.rows import Rows
-from nsl_nodenet.features.transform import Transform
+from nsl_nodenet.features.rows import Rows, rows_of
+from nsl_nodenet.features.transform import Transform, is_filled
 from nsl_nodenet.graph import Column
-from nsl_nodenet.tf_import import tf
 
 _CHUNK_CELLS = 2**20
-_TINY = 1e-30
+TINY = 1e-30
 
 
 def inverse_frequencies(holding: np.ndarray, documents: int, scaling: str) -> np.ndarray:
     """A weight for each term, given how many of the documents hold it."""
     smoothed = documents if scaling == "modified-tfidf" else documents + 1
     return (np.log(smoothed / (1 + holding)) + 1).astype(np.float32)
-
-
-def tfidf(terms: Rows, weights: np.ndarray) -> Rows:
-    """Each value times its term's weight, in rows of unit length."""
-    values = terms.values * terms.of_column(weights)
-    return terms.with_values(values * tf.math.rsqrt(terms.row_total(tf.square(values)) + _TINY))
-
-
-def modified_tfidf(terms: Rows, weights: np.ndarray) -> Rows:
-    """NodeNet's scaling: a present term gets its weight over the number of terms in the document."""
-    present = tf.cast(tf.not_equal(terms.values, 0.0), tf.float32)
-    shares = tf.math.divide_no_nan(present, terms.row_total(present))
-    return terms.with_values(shares * terms.of_column(weights))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +44,7 @@ class MatrixTransform(Transform):
             return cls(column.spec, scaling, is_sparse, np.ones(matrix.shape[1], np.float32))
         if scaling == "standard":
             means, spreads = (None, _typical_sizes(matrix)) if is_sparse else _moments(matrix)
-            weights = 1 / np.where(spreads > _TINY, spreads, 1)
+            weights = 1 / np.where(spreads > TINY, spreads, 1)
             return cls(column.spec, scaling, is_sparse, weights.astype(np.float32), means)
         weights = inverse_frequencies(_filled_counts(matrix), matrix.shape[0], scaling)
         return cls(column.spec, scaling, is_sparse, weights)
@@ -75,15 +61,23 @@ class MatrixTransform(Transform):
     def is_sparse(self) -> bool:
         return self.stays_sparse
 
-    def __call__(self, raw: Rows) -> Rows:
-        rows = raw.to_sparse() if self.stays_sparse else raw.to_dense()
-        values = rows.values if self.means is None else rows.values - self.means
-        rows = rows.with_values(tf.where(tf.math.is_finite(values), values, 0.0))
+    def __call__(self, values: Any) -> Rows:
+        return self.scale(rows_of(values, self.stays_sparse))
+
+    def scale(self, rows: Rows) -> Rows:
+        """The arithmetic, for either back end. `rows` are sparse if and only if `stays_sparse`."""
+        ops = rows.ops
+        centred = rows.values if self.means is None else rows.values - self.means
+        values = ops.where(is_filled(rows.values), centred, 0.0)
         if self.weights is None:
-            return rows
-        if self.scaling == "standard":
-            return rows.with_values(rows.values * rows.of_column(self.weights))
-        return (modified_tfidf if self.scaling == "modified-tfidf" else tfidf)(rows, self.weights)
+            return rows.with_values(values)
+        if self.scaling == "modified-tfidf":  # NodeNet's: a term's weight over the document's number of terms
+            present = ops.sign(abs(values))
+            values = present / rows.of_row(ops.maximum(rows.row_sums(present), 1.0))
+        values = values * rows.of_column(self.weights)
+        if self.scaling in ("tfidf", "unit"):
+            values = values / rows.of_row(ops.sqrt(rows.row_sums(values * values) + TINY))
+        return rows.with_values(values)
 
 
 def _chunks(matrix: Any) -> Iterator[Any]:

@@ -2,27 +2,37 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from nsl_nodenet.features.rows import DenseRows
-from nsl_nodenet.features.transform import Transform, spread_sample
+from nsl_nodenet.features.transform import EMPTY_NUMBER, Transform, is_filled, spread_sample
 from nsl_nodenet.graph import Column
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet.graph.arrow import from_strings, to_numbers
 
 _SAMPLED_ROWS = 200_000
 _MAX_DEVIATIONS = 6.0
-_ISO_DATE = r"(\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d.*)?)?"
 _CYCLE_DAYS = {"time of year": 365.2425, "day of week": 7.0, "time of day": 1.0}
 _CYCLE_RADIUS = 0.5
+
+ISO_DATE = (
+    r"^(\d{4})-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
+    r"(?:[T ]([01]\d|2[0-4]):([0-5]\d)(?::\d\d(?:[.,]\d+)?)?"
+    r" ?(?:Z|UTC|GMT|(?:\+|(-))([01]\d):?([0-5]\d)?)?)?$"
+)
+# Turns a match into the arguments of `days_of`. The zeros stand in for the groups that may be empty.
+DATE_FIELDS = r"\1 \2 \3 0\4 0\5 \60\7 \60\8"
+ANY_DATE = "2000-03-01"
 
 
 @dataclass(frozen=True, eq=False)
 class NumberTransform(Transform):
     """asinh((x - median) / spread), standardised: linear among usual values, logarithmic in the tails.
 
-    An empty cell gets the mean, and a feature of its own if training had any.
+    An empty cell gets the mean, and a feature of its own if training had any. A value beyond the range of
+    training, such as next year, counts as the nearest end of it: the network knows nothing further out.
     """
 
     median: float
@@ -30,35 +40,43 @@ class NumberTransform(Transform):
     mean: float
     deviation: float
     marks_empty: bool
+    lowest: float = EMPTY_NUMBER
+    highest: float = -EMPTY_NUMBER
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
-        numbers = cls._numbers(spread_sample(column.values, _SAMPLED_ROWS))
-        filled = numbers[np.isfinite(numbers)].astype(float)
+        numbers = cls._numbers(column.values)
+        filled = numbers[is_filled(numbers)]
         marks_empty = len(filled) < len(numbers)
         filled = filled if len(filled) else np.zeros(1)
-        median = float(np.quantile(filled, 0.5, method="lower"))
-        distances = abs(filled[filled != median] - median)
+        sample = spread_sample(filled, _SAMPLED_ROWS).astype(float)
+        median = float(np.quantile(sample, 0.5, method="lower"))
+        distances = abs(sample[sample != median] - median)
         spread = 2 * float(np.median(distances)) if len(distances) else 1.0
-        softened = np.arcsinh((filled - median) / spread)
-        return cls(column.spec, median, spread, float(softened.mean()), float(softened.std()), marks_empty)
+        softened = np.arcsinh((sample - median) / spread)
+        moments = float(softened.mean()), float(softened.std())
+        return cls(
+            column.spec, median, spread, *moments, marks_empty, float(filled.min()), float(filled.max())
+        )
 
     @staticmethod
     def _numbers(values: np.ndarray) -> np.ndarray:
-        return values
+        return np.asarray(values, np.float32)
 
     @property
     def feature_names(self) -> list[str]:
         return [self.spec.name] + [f"{self.spec.name}: empty"] * self.marks_empty
 
-    def __call__(self, raw: tf.Tensor) -> DenseRows:
-        filled = tf.math.is_finite(raw)
-        softened = tf.asinh((raw - self.median) / self.spread)
+    def __call__(self, values: np.ndarray) -> DenseRows:
+        return DenseRows(np.stack(self.features(self._numbers(values), np), axis=1))
+
+    def features(self, numbers: Any, ops: Any) -> list[Any]:
+        """The arithmetic, for either back end: a float32 vector for each feature."""
+        filled = is_filled(numbers)
+        softened = ops.arcsinh((ops.clip(numbers, self.lowest, self.highest) - self.median) / self.spread)
         scores = (softened - self.mean) * (1 / self.deviation if self.deviation else 0.0)
-        features = [tf.where(filled, tf.clip_by_value(scores, -_MAX_DEVIATIONS, _MAX_DEVIATIONS), 0.0)]
-        if self.marks_empty:
-            features.append(tf.where(filled, 0.0, 1.0))
-        return DenseRows(tf.stack(features, axis=1))
+        score = ops.where(filled, ops.clip(scores, -_MAX_DEVIATIONS, _MAX_DEVIATIONS), 0.0)
+        return [score, ops.asarray(~filled, np.float32)] if self.marks_empty else [score]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,36 +85,45 @@ class DateTransform(NumberTransform):
 
     @staticmethod
     def _numbers(values: np.ndarray) -> np.ndarray:
-        return np.asarray(_days(tf.constant(values, tf.string), "a date column"))
+        is_date = to_numbers(pc.match_substring_regex(from_strings(values), ISO_DATE))
+        dates = from_strings(np.where(is_date, values, ANY_DATE))
+        fields = pc.ascii_split_whitespace(pc.replace_substring_regex(dates, ISO_DATE, DATE_FIELDS))
+        days = days_of(*to_numbers(fields.flatten().cast("int32")).reshape(-1, 7).T, ops=np)
+        return np.where(is_date, days, math.nan)
 
     @property
     def feature_names(self) -> list[str]:
         cycles = [f"{self.spec.name}: {cycle} ({axis})" for axis in ("sin", "cos") for cycle in _CYCLE_DAYS]
         return super().feature_names + cycles
 
-    def __call__(self, raw: tf.Tensor) -> DenseRows:
-        days = _days(raw, self.spec.name)
-        periods = list(_CYCLE_DAYS.values())
-        angles = tf.expand_dims(days, 1) % periods * [2 * math.pi / period for period in periods]
-        cycles = _CYCLE_RADIUS * tf.concat([tf.sin(angles), tf.cos(angles)], axis=1)
-        cycles = tf.where(tf.math.is_finite(cycles), cycles, 0.0)
-        return DenseRows(tf.concat([super().__call__(days).values, cycles], axis=1))
+    def features(self, numbers: Any, ops: Any) -> list[Any]:
+        filled, within = is_filled(numbers), ops.clip(numbers, self.lowest, self.highest)
+        # A circle that training did not go round twice only told early from late, so it stops with the range.
+        angles = [
+            (numbers if self.highest - self.lowest >= 2 * period else within) % period * (math.tau / period)
+            for period in _CYCLE_DAYS.values()
+        ]
+        points = [_CYCLE_RADIUS * axis(angle) for axis in (ops.sin, ops.cos) for angle in angles]
+        return super().features(numbers, ops) + [ops.where(filled, point, 0.0) for point in points]
 
 
-def _days(dates: tf.Tensor, name: str) -> tf.Tensor:
-    """Days since 1 March 2000, or NaN for "". Another spelling fails rather than being misread."""
-    well_formed = tf.reduce_all(tf.strings.regex_full_match(dates, _ISO_DATE))
-    complaint = f"{name} takes ISO dates such as 2024-01-31 or 2024-01-31T09:30:00, or an empty string."
-    with tf.control_dependencies([tf.debugging.Assert(well_formed, [complaint])]):
-        empty = tf.equal(dates, "")
-    stamps = tf.strings.join([tf.where(empty, "2000-03-01", dates), "T00:00"])
-    year, month, day, hour, minute = (
-        tf.strings.to_number(tf.strings.substr(stamps, start, length), tf.int32)
-        for start, length in ((0, 4), (5, 2), (8, 2), (11, 2), (14, 2))
-    )
-    # In years that start in March, the leap day comes last and month lengths follow one pattern.
+def days_of(
+    year: Any, month: Any, day: Any, hour: Any, minute: Any, zone_hours: Any, zone_minutes: Any, *, ops: Any
+) -> Any:
+    """float32 days since 1 March 2000 in UTC, from int32 vectors. NaN for a day that its month lacks."""
+
+    def first_day(months: Any) -> Any:
+        # In years that start in March, the leap day comes last and month lengths follow one pattern.
+        years = months // 12
+        return 365 * years + years // 4 - years // 100 + years // 400 + (153 * (months % 12) + 2) // 5
+
     months = (year - 2000) * 12 + month - 3
-    year, month = months // 12, months % 12
-    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 1
-    fraction = tf.cast(60 * hour + minute, tf.float32) / (24 * 60)
-    return tf.where(empty, math.nan, tf.cast(days, tf.float32) + fraction)
+    days = first_day(months) + day - 1
+    minutes = 60 * (hour - zone_hours) + minute - zone_minutes
+    whole, rest = ops.asarray(days + minutes // 1440, np.float32), ops.asarray(minutes % 1440, np.float32)
+    return ops.where(days < first_day(months + 1), whole + rest / 1440, math.nan)
+
+
+def malformed_dates(values: np.ndarray) -> np.ndarray:
+    """Which cells are neither empty nor an ISO date."""
+    return np.isnan(DateTransform._numbers(values)) & (values != "")

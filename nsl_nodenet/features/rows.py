@@ -1,6 +1,7 @@
-"""A batch of feature rows as tensors, dense or sparse behind one interface.
+"""A batch of feature rows, dense or sparse behind one interface.
 
-A transform written against this interface is defined once for both layouts.
+`ops` is NumPy here and its like for tensors in an export, so arithmetic written against these classes is
+defined once for both layouts and both back ends. Joining rows into a matrix is for NumPy only.
 """
 
 from collections.abc import Sequence
@@ -10,126 +11,111 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.tf_import import tf
-
 
 @dataclass(frozen=True)
 class DenseRows:
     """`values` is float32 [rows, width]."""
 
-    values: tf.Tensor
+    values: Any
+    ops: Any = np
 
-    @property
-    def width(self) -> int:
-        return int(self.values.shape[1])
-
-    def with_values(self, values: tf.Tensor) -> Self:
+    def with_values(self, values: Any) -> Self:
         return replace(self, values=values)
 
-    def of_column(self, vector: Any) -> tf.Tensor:
+    def of_column(self, vector: Any) -> Any:
         """For each value, its column's element of `vector`."""
         return vector
 
-    def row_total(self, values: tf.Tensor) -> tf.Tensor:
-        """For each value, the sum of `values` over its row."""
-        return tf.reduce_sum(values, axis=1, keepdims=True)
+    def row_sums(self, values: Any) -> Any:
+        return self.ops.sum(values, axis=1)
 
-    def times(self, kernel: Any) -> tf.Tensor:
-        return tf.matmul(self.values, kernel)
+    def of_row(self, vector: Any) -> Any:
+        """For each value, its row's element of `vector`."""
+        return self.ops.reshape(vector, [-1, 1])
 
-    def to_dense(self) -> "DenseRows":
-        return self
+    def matrix(self) -> np.ndarray:
+        return self.values
 
-    def to_sparse(self) -> "SparseRows":
-        cells = tf.where(self.values)
-        rows, columns = tf.unstack(cells, axis=1)
-        count = tf.shape(self.values, tf.int64)[0]
-        return SparseRows(rows, columns, tf.gather_nd(self.values, cells), count, self.width)
-
-    def to_matrix(self) -> np.ndarray:
-        return np.asarray(self.values)
+    def times(self, kernel: np.ndarray) -> np.ndarray:
+        return self.values @ kernel
 
 
 @dataclass(frozen=True)
 class SparseRows:
-    """The filled cells of a [count, width] matrix, each once, in ascending order of `rows` (int64)."""
+    """The filled cells of a [count, width] matrix, in any order."""
 
-    rows: tf.Tensor
-    columns: tf.Tensor
-    values: tf.Tensor
-    count: tf.Tensor
-    width: int
+    rows: Any
+    columns: Any
+    values: Any
+    count: Any
+    width: Any
+    ops: Any = np
 
-    @classmethod
-    def summing(
-        cls, rows: tf.Tensor, columns: tf.Tensor, values: tf.Tensor, *, count: tf.Tensor, width: int
-    ) -> Self:
-        """From entries that may name a cell several times."""
-        cells, cell_of_entry = tf.unique(rows * width + columns)
-        totals = tf.math.unsorted_segment_sum(values, cell_of_entry, tf.size(cells))
-        return cls(cells // width, cells % width, totals, count, width)
-
-    def with_values(self, values: tf.Tensor) -> Self:
+    def with_values(self, values: Any) -> Self:
         return replace(self, values=values)
 
-    def of_column(self, vector: Any) -> tf.Tensor:
-        return tf.gather(vector, self.columns)
+    def of_column(self, vector: Any) -> Any:
+        return self.ops.take(vector, self.columns)
 
-    def row_total(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.gather(tf.math.segment_sum(values, self.rows), self.rows)
+    def row_sums(self, values: Any) -> Any:
+        return self.ops.asarray(self.ops.bincount(self.rows, values, self.count), np.float32)
 
-    def times(self, kernel: Any) -> tf.Tensor:
-        # The CSR product uses every core; tf.sparse.sparse_dense_matmul uses one. It gets a spare row
-        # because a matrix of no rows makes it divide by zero, which would kill a server.
-        cells = replace(self, count=self.count + 1).to_tensor()
-        matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=cells.indices, values=cells.values, dense_shape=cells.dense_shape
-        )
-        product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=kernel)
-        product.set_shape([None, kernel.shape[1]])
-        return product[:-1]
+    def of_row(self, vector: Any) -> Any:
+        return self.ops.take(vector, self.rows)
 
-    def to_tensor(self) -> tf.SparseTensor:
-        cells = tf.stack([self.rows, self.columns], axis=1)
-        return tf.SparseTensor(cells, self.values, tf.stack([self.count, self.width]))
+    def matrix(self) -> sparse.csr_array:
+        return self._cells().tocsr()
 
-    def to_dense(self) -> DenseRows:
-        dense = tf.sparse.to_dense(self.to_tensor(), validate_indices=False)
-        return DenseRows(tf.ensure_shape(dense, [None, self.width]))
+    def times(self, kernel: np.ndarray) -> np.ndarray:
+        if not len(self.values):
+            return np.zeros((self.count, kernel.shape[1]), np.float32)
+        return (self._cells() @ kernel).reshape(self.count, -1)
 
-    def to_sparse(self) -> "SparseRows":
-        return self
-
-    def to_matrix(self) -> sparse.csr_array:
-        count = int(self.count)
-        starts = np.searchsorted(self.rows, np.arange(count + 1)).astype(np.int32)
-        parts = (self.values.numpy(), self.columns.numpy().astype(np.int32), starts)
-        matrix = sparse.csr_array(parts, shape=(count, self.width))
-        matrix.sort_indices()
-        matrix.eliminate_zeros()
-        return matrix
+    def _cells(self) -> sparse.coo_array:
+        places = (self.rows.astype(np.int32, copy=False), self.columns.astype(np.int32, copy=False))
+        return sparse.coo_array((self.values, places), shape=(self.count, self.width))
 
 
 Rows = DenseRows | SparseRows
 
 
-def rows_of(matrix: np.ndarray | sparse.csr_array) -> Rows:
-    if not sparse.issparse(matrix):
-        return DenseRows(tf.constant(matrix, tf.float32))
-    cells = sparse.coo_array(matrix)
-    rows, columns, count = (
-        tf.constant(np.asarray(part, np.int64)) for part in (cells.row, cells.col, cells.shape[0])
-    )
-    return SparseRows(rows, columns, tf.constant(cells.data, tf.float32), count, cells.shape[1])
+@dataclass(frozen=True)
+class WordRows:
+    """`words @ parts + pairs`, kept apart so that the work on a word is done once however often it occurs.
+
+    Attributes:
+        words: [rows, distinct words]
+        parts: [distinct words, width]: a word's own feature, and those of its character n-grams.
+        pairs: [rows, width]
+    """
+
+    spellings: list[str]
+    words: SparseRows
+    parts: SparseRows
+    pairs: SparseRows
+
+    def matrix(self) -> sparse.csr_array:
+        matrix = self.words.matrix() @ self.parts.matrix() + self.pairs.matrix()
+        matrix.sort_indices()
+        return matrix
+
+    def times(self, kernel: np.ndarray) -> np.ndarray:
+        product = self.words.times(self.parts.times(kernel))
+        product += self.pairs.times(kernel)
+        return product
 
 
-def side_by_side(blocks: Sequence[Rows], as_sparse: bool) -> Rows:
-    """Joins blocks of the same rows into one, from left to right."""
-    if len(blocks) == 1:
-        return blocks[0].to_sparse() if as_sparse else blocks[0].to_dense()
+def rows_of(matrix: Any, as_sparse: bool) -> Rows:
     if not as_sparse:
-        return DenseRows(tf.concat([block.to_dense().values for block in blocks], axis=1))
-    parts = [block.to_sparse() for block in blocks]
-    joined = tf.sparse.concat(1, [part.to_tensor() for part in parts])
-    rows, columns = tf.unstack(joined.indices, axis=1)
-    return SparseRows(rows, columns, joined.values, parts[0].count, sum(part.width for part in parts))
+        return DenseRows(np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float32))
+    cells = sparse.coo_array(matrix, dtype=np.float32)
+    return SparseRows(cells.row, cells.col, cells.data, *cells.shape)
+
+
+def side_by_side(matrices: Sequence[Any], as_sparse: bool) -> Any:
+    """Joins matrices of the same rows into one, from left to right."""
+    if not as_sparse:
+        return np.hstack([each.toarray() if sparse.issparse(each) else each for each in matrices])
+    joined = sparse.hstack(list(map(sparse.csr_array, matrices)), format="csr")
+    joined.eliminate_zeros()
+    return joined

@@ -1,4 +1,4 @@
-"""The ways to scale a matrix column, and which of them suit given data. Needs no TensorFlow."""
+"""The ways to scale a matrix column, and which of them suit given data."""
 
 from collections.abc import Sequence
 from typing import Any

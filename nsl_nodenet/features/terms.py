@@ -1,101 +1,247 @@
 """Columns that are looked up in a vocabulary: text, token lists and categories."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
-from nsl_nodenet.features.matrices import inverse_frequencies, modified_tfidf, tfidf
-from nsl_nodenet.features.rows import Rows, SparseRows
+from nsl_nodenet.features.matrices import TINY, inverse_frequencies
+from nsl_nodenet.features.rows import SparseRows, WordRows
 from nsl_nodenet.features.transform import Transform, spread_sample
-from nsl_nodenet.features.words import split_on_spaces, text_terms
-from nsl_nodenet.graph import Column, Kind
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet.features.words import FORMAT_1_RULES, RULES, Rules, Words, gram_base, gram_codes, split
+from nsl_nodenet.graph import Column, ColumnSpec, Kind
+from nsl_nodenet.progress import log
 
-MAX_TERMS = 20_000
-# The commonest terms are known well from a sample, so fitting costs no more on a larger corpus.
-_SAMPLED_ROWS = {Kind.TEXT: 20_000, Kind.TOKENS: 100_000, Kind.CATEGORY: 500_000}
-_SAMPLED_CHARACTERS = 40_000_000
-_CHUNK_CHARACTERS = 4_000_000
+MAX_WORDS = 100_000
+MAX_PAIRS = 100_000
+MAX_GRAMS = 50_000
+_SAMPLED_ROWS = (20_000, 500_000)
+_SAMPLED_CHARACTERS = 20_000_000
 # A term that one row holds can only be memorised, but a table this small has little else.
 _FEW_ROWS = 100
-_NO_TERM = " "  # stands in an empty vocabulary; no tokeniser yields it
+_SHORT_TEXT_WORDS = 30
+_GRAM_LENGTH = 4
+_GRAM_WEIGHT = 0.5
+_PAIR_WEIGHT = 1.0
+_LEAST = dict(w=2, p=2, g=2)
+_NO_WORD = " "  # stands in an empty vocabulary; no rule yields it
 
 
 @dataclass(frozen=True, eq=False)
 class TermsTransform(Transform):
-    """TF-IDF of logarithmic counts, in rows of unit length. Unknown terms are left out.
+    """TF-IDF of logarithmic counts, in rows of about unit length. Unknown terms are left out.
 
-    A category is a document of one term, and so comes out one-hot.
+    A category is a document of one term, and so comes out one-hot. A word, known or not, also stands for its
+    known character n-grams, if the rules have any.
+
+    Attributes:
+        pairs: Of neighbouring words, ascending: the first's place in `words`, times their number, plus
+            the second's.
+        grams: As `gram_codes` gives them, ascending.
+        word_columns, pair_columns, gram_columns: Each term's feature, or -1.
+        weights: For each feature.
     """
 
-    vocabulary: list[str]
+    rules: Rules
+    words: list[str]
+    pairs: np.ndarray
+    grams: np.ndarray
+    word_columns: np.ndarray
+    pair_columns: np.ndarray
+    gram_columns: np.ndarray
     weights: np.ndarray
     modified: bool
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
-        sample = spread_sample(column.values, _SAMPLED_ROWS[column.kind])
-        holding = _document_counts(sample, column.kind, least=1 if len(sample) < _FEW_ROWS else 2)
-        terms = sorted(holding, key=lambda term: (-holding[term], term))[:MAX_TERMS] or [_NO_TERM]
-        counts = np.array([holding.get(term, 0) for term in terms])
-        weights = inverse_frequencies(counts, len(sample), scaling)
-        modified = scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY
-        return cls(column.spec, terms, weights, modified)
+        rules, modified = RULES[column.kind], scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY
+        found = split(_sample(column), rules)
+        least = 1 if found.count < _FEW_ROWS else 2
+        held = _counted(found.rows, found.codes, found.count, len(found.spellings))
+        holding = np.bincount(held.columns, minlength=held.width)
+        order = np.array(sorted(range(held.width), key=found.spellings.__getitem__), int)
+        kept, word_rows = _commonest(order, holding[order], min(least, _LEAST["w"]), MAX_WORDS)
+        words = [found.spellings[code] for code in kept]
+        if not words:
+            log.warning(f"Column {column.name!r} adds nothing: it has no word or value that two rows share.")
+            words, word_rows = [_NO_WORD], np.zeros(1, int)
 
-    @property
+        pairs = pair_rows = grams = gram_rows = np.zeros(0, np.int64)
+        if column.kind is Kind.TEXT:
+            places = np.full(held.width, -1)
+            places[kept] = np.arange(len(kept))
+            candidates = np.unique(_pair_counts(found, places, len(words), 0).columns, return_counts=True)
+            pairs, pair_rows = _commonest(*candidates, _LEAST["p"] if least > 1 else 1, MAX_PAIRS)
+            if not modified and len(found.codes) < _SHORT_TEXT_WORDS * np.count_nonzero(
+                np.diff(found.starts)
+            ):
+                rules = replace(rules, gram_length=_GRAM_LENGTH)
+                grams, gram_rows = _commonest(
+                    *_gram_holding(found.spellings, holding), _LEAST["g"], MAX_GRAMS
+                )
+
+        word_weights, pair_weights, gram_weights = (
+            inverse_frequencies(np.minimum(rows, found.count), found.count, scaling)
+            for rows in (word_rows, pair_rows, gram_rows)
+        )
+        weights = np.concatenate([word_weights, _PAIR_WEIGHT * pair_weights, _GRAM_WEIGHT * gram_weights])
+        columns = np.split(np.arange(len(weights), dtype=np.int32), [len(words), len(words) + len(pairs)])
+        return cls(column.spec, rules, words, pairs, grams, *columns, weights, modified)
+
+    @classmethod
+    def restore(cls, spec: ColumnSpec, state: dict[str, Any]) -> Self:
+        if "rules" in state:
+            return cls(spec, **state | {"rules": Rules(**state["rules"])})
+        # Format 1 lists words and pairs together, as text.
+        column_of = {term: column for column, term in enumerate(state.pop("vocabulary"))}
+        paired = [term.split() for term in column_of if spec.kind is Kind.TEXT and " " in term.strip()]
+        singles = column_of.keys() - set(map(" ".join, paired))
+        words = sorted(singles.union(*paired))
+        place = {word: index for index, word in enumerate(words)}
+        pairs = np.array([place[first] * len(words) + place[second] for first, second in paired], np.int64)
+        word_columns = np.array([column_of.get(word, -1) for word in words], np.int32)
+        pair_columns = np.array([column_of[" ".join(pair)] for pair in paired], np.int32)[pairs.argsort()]
+        terms = (words, np.sort(pairs), pairs[:0], word_columns, pair_columns, pair_columns[:0])
+        return cls(spec, FORMAT_1_RULES[spec.kind], *terms, **state)
+
+    @cached_property
     def feature_names(self) -> list[str]:
-        return [f"{self.spec.name}: {term}" for term in self.vocabulary]
+        """An n-gram is written with a * at each end where its word may go on."""
+        firsts, seconds = np.divmod(self.pairs, len(self.words))
+        terms = [
+            *self.words,
+            *(
+                f"{self.words[a]} {self.words[b]}"
+                for a, b in zip(firsts.tolist(), seconds.tolist(), strict=True)
+            ),
+            *(_gram_name(code, self.rules.gram_length) for code in self.grams.tolist()),
+        ]
+        columns = np.concatenate([self.word_columns, self.pair_columns, self.gram_columns])
+        return [f"{self.spec.name}: {terms[index]}" for index in columns.argsort()[-self.width :].tolist()]
 
     @property
     def width(self) -> int:
-        return len(self.vocabulary)
+        return len(self.weights)
 
     @property
     def is_sparse(self) -> bool:
         return True
 
+    def __call__(self, values: np.ndarray) -> WordRows:
+        found, opening = split(values, self.rules), self.rules.opening_words
+        places = self.places(found.spellings)
+        parts = self._parts(found.spellings, places)
+        words = _counted(found.rows, found.codes, found.count, len(places), found.places < opening)
+        pairs = SparseRows(*[words.columns[:0]] * 2, words.values[:0], found.count, self.width)
+        if len(self.pairs):
+            pairs = _pair_counts(found, places, len(self.words), opening)
+            known, columns = _look_up(pairs.columns, self.pairs, self.pair_columns)
+            pairs = SparseRows(pairs.rows[known], columns, pairs.values[known], found.count, self.width)
+        pair_weights = pairs.of_column(self.weights)
+        squares = [words.of_column(parts.row_sums(parts.values**2)), pair_weights**2]
+        word_shares, pair_shares = self.shares([words, pairs], squares)
+        pairs = pairs.with_values(pair_shares * pair_weights)
+        return WordRows(found.spellings, words.with_values(word_shares), parts, pairs)
+
+    def shares(self, counts: Sequence[SparseRows], squares: Sequence[Any]) -> list[Any]:
+        """The arithmetic, for either back end: what the weights of each term in each row are multiplied by.
+
+        Args:
+            counts: How often each row holds each word, and each pair.
+            squares: For each of those cells, the sum of its term's squared weights; 0 if it is unknown.
+        """
+        ops = counts[0].ops
+        if self.modified:  # one over the number of known terms
+            shares = sizes = [ops.sign(each) for each in squares]
+        else:
+            shares = [1 + ops.log(each.values) for each in counts]
+            sizes = [share * share * each for share, each in zip(shares, squares, strict=True)]
+        totals = sum((each.row_sums(size) for each, size in zip(counts, sizes, strict=True)), TINY)
+        divisors = totals if self.modified else ops.sqrt(totals)
+        return [share / each.of_row(divisors) for share, each in zip(shares, counts, strict=True)]
+
+    def places(self, spellings: list[str]) -> np.ndarray:
+        """The place of each in `words`, or -1."""
+        return np.fromiter(map(self._place_of.get, spellings, repeat(-1)), np.int64, len(spellings))
+
     @cached_property
-    def table(self) -> Any:
-        """From term to position. An export must track it."""
-        positions = tf.range(self.width, dtype=tf.int64)
-        return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(self.vocabulary, positions), -1)
+    def _place_of(self) -> dict[str, int]:
+        return dict(zip(self.words, range(len(self.words)), strict=True))
 
-    def __call__(self, raw: tf.Tensor) -> Rows:
-        terms, rows, counts = _terms(raw, self.spec.kind)
-        columns = self.table.lookup(terms)
-        known = tf.reshape(tf.where(columns >= 0), [-1])
-        found = (tf.gather(part, known) for part in (rows, columns, counts))
-        totals = SparseRows.summing(*found, count=tf.size(raw, tf.int64), width=self.width)
-        if self.modified:
-            return modified_tfidf(totals, self.weights)
-        return tfidf(totals.with_values(1 + tf.math.log(totals.values)), self.weights)
+    def _parts(self, spellings: list[str], places: np.ndarray) -> SparseRows:
+        columns = np.where(places >= 0, self.word_columns[places], -1)
+        (rows,) = np.nonzero(columns >= 0)
+        columns = columns[rows]
+        if len(self.grams):
+            codes, owners = _grams(spellings, self.rules.gram_length)
+            known, gram_columns = _look_up(codes, self.grams, self.gram_columns)
+            rows, columns = np.concatenate([rows, owners[known]]), np.concatenate([columns, gram_columns])
+        return SparseRows(rows, columns, self.weights[columns], len(spellings), self.width)
 
 
-def _terms(cells: tf.Tensor, kind: Kind) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The terms in the cells, the row of each, and how often each counts."""
-    if kind is Kind.TEXT:
-        return text_terms(cells)
-    if kind is Kind.TOKENS:
-        terms, rows = split_on_spaces(cells)
-    else:
-        terms, rows = tf.strings.strip(cells), tf.range(tf.size(cells, tf.int64))
-    return terms, rows, tf.ones_like(rows, tf.float32)
+def _sample(column: Column) -> np.ndarray:
+    """As many rows as make a corpus of bounded size. Very long texts give only their beginning."""
+    fewest, most = _SAMPLED_ROWS
+    cells = spread_sample(column.values, most)
+    length = sum(map(len, cells)) / max(len(cells), 1)
+    cells = spread_sample(cells, max(fewest, int(_SAMPLED_CHARACTERS / (length + 1))))
+    if length * len(cells) > 2 * _SAMPLED_CHARACTERS and column.kind is Kind.TEXT:
+        return np.array([cell[: 2 * _SAMPLED_CHARACTERS // len(cells)] for cell in cells], object)
+    return cells
 
 
-def _document_counts(cells: np.ndarray, kind: Kind, least: int) -> dict[str, int]:
-    """How many of the cells hold each term that at least `least` of them hold."""
-    if sum(map(len, cells)) > _SAMPLED_CHARACTERS and kind is not Kind.CATEGORY:
-        cells = np.array([cell[: _SAMPLED_CHARACTERS // len(cells)] for cell in cells], object)
-    found, counts = [], []
-    for chunk in np.array_split(cells, 1 + sum(map(len, cells)) // _CHUNK_CHARACTERS):
-        terms, rows, _ = _terms(tf.constant(chunk, tf.string), kind)
-        distinct, codes = tf.unique(terms, tf.int64)
-        found.append(distinct)
-        counts.append(np.bincount(tf.unique(codes * len(chunk) + rows).y // len(chunk)))
-    distinct, codes = tf.unique(tf.concat(found, axis=0))
-    totals = np.bincount(codes, np.concatenate(counts)).astype(int)
-    kept = np.flatnonzero(totals >= least)
-    terms = tf.gather(distinct, kept).numpy()
-    return {term.decode(): total for term, total in zip(terms, totals[kept].tolist(), strict=True) if term}
+def _counted(
+    rows: np.ndarray, codes: np.ndarray, count: int, width: int, twice: Any = slice(0)
+) -> SparseRows:
+    """How often each row holds each code, in ascending order of code. The entries `twice` count double."""
+    bits = count.bit_length()
+    cells = codes.astype(np.int64) << bits | rows
+    cells, totals = np.unique(np.concatenate([cells, cells[twice]]), return_counts=True)
+    return SparseRows(cells & (1 << bits) - 1, cells >> bits, totals.astype(np.float32), count, width)
+
+
+def _pair_counts(found: Words, places: np.ndarray, size: int, opening_words: int) -> SparseRows:
+    """Counts the neighbours that both have a place in a vocabulary of `size` words."""
+    ids, later = places[found.codes], found.places[1:]
+    kept = (later > 0) & (ids[:-1] >= 0) & (ids[1:] >= 0)
+    codes = (ids[:-1] * size + ids[1:])[kept]
+    return _counted(found.rows[1:][kept], codes, found.count, size**2, (later < opening_words)[kept])
+
+
+def _look_up(codes: np.ndarray, ascending: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the codes are known, and the columns of those."""
+    places = np.searchsorted(ascending[:-1], codes)
+    known = ascending[places] == codes
+    return known, columns[places[known]]
+
+
+def _commonest(
+    terms: np.ndarray, holding: np.ndarray, least: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The terms that most rows hold, in their own order, and how many rows hold each."""
+    (common,) = np.nonzero(holding >= least)
+    kept = np.sort(common[np.argsort(-holding[common], kind="stable")[:most]])
+    return terms[kept], holding[kept]
+
+
+def _grams(spellings: list[str], length: int) -> tuple[np.ndarray, np.ndarray]:
+    text = f" {'  '.join(spellings)} ".ljust(length)
+    return gram_codes(np.frombuffer(text.encode("utf-32-le"), "<u4").astype(np.int64), length, np)
+
+
+def _gram_holding(spellings: list[str], holding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The n-grams that two words share, and about how many rows hold each: the sum over its words."""
+    codes, owners = _grams(spellings, _GRAM_LENGTH)
+    base = gram_base(_GRAM_LENGTH)
+    inside = np.all([codes // base**place % base != ord(" ") for place in range(1, _GRAM_LENGTH - 1)], axis=0)
+    grams, places, words = np.unique(codes[inside], return_inverse=True, return_counts=True)
+    return grams[words > 1], np.bincount(places, holding[owners[inside]]).astype(int)[words > 1]
+
+
+def _gram_name(code: int, length: int) -> str:
+    base = gram_base(length)
+    text = "".join(chr(code // base**place % base) for place in range(length))
+    return f"*{text}*".replace("* ", "").replace(" *", "")

@@ -5,16 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from nsl_nodenet.features.rows import Rows
+from nsl_nodenet.features.rows import Rows, WordRows
 from nsl_nodenet.graph import Column, ColumnSpec
+
+# JSON has no NaN, so a client may send this for an empty number. It is at the very end of float32's range.
+EMPTY_NUMBER = -3.4e38
 
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """One fitted column, from raw values to features, in TensorFlow ops that run eagerly or exported.
+    """One fitted column, from raw values to features.
 
-    A subclass's fields are all that was fitted. They are stored with a model, so they hold only
-    JSON values and float32 vectors, and their names and meanings are part of its format.
+    A subclass's fields are all that was fitted. They are stored with a model, so they hold only JSON
+    values, arrays and text rules, and their names and meanings are part of its format. A field that was
+    added later has the default that gives an older model its old answers.
     """
 
     spec: ColumnSpec
@@ -22,6 +26,10 @@ class Transform:
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
         raise NotImplementedError
+
+    @classmethod
+    def restore(cls, spec: ColumnSpec, state: dict[str, Any]) -> Self:
+        return cls(spec, **state)
 
     @property
     def feature_names(self) -> list[str]:
@@ -33,12 +41,16 @@ class Transform:
 
     @property
     def is_sparse(self) -> bool:
-        """Whether `__call__` returns `SparseRows`."""
         return False
 
-    def __call__(self, raw: Any) -> Rows:
-        """`raw` is `Rows` for a matrix, else a float32 or string vector."""
+    def __call__(self, values: Any) -> Rows | WordRows:
+        """The features of a column's values."""
         raise NotImplementedError
+
+
+def is_filled(numbers: Any) -> Any:
+    """False for NaN, infinity and `EMPTY_NUMBER`."""
+    return abs(numbers) < -EMPTY_NUMBER
 
 
 def spread_sample(values: Any, count: int) -> Any:

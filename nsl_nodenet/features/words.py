@@ -1,84 +1,164 @@
-"""Splitting raw text of any script into terms, with the string ops that every TensorFlow has.
+"""The rules that split a cell into words, as data, and the back end that runs them on Arrow.
 
-Stored vocabularies depend on these rules, so changing one needs a new model format.
+A model stores its rules, so the rules for new models can change freely.
 """
 
 import unicodedata
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet.graph import Kind
+from nsl_nodenet.graph.arrow import Rewrites, from_numbers, from_strings, rewritten, to_numbers
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The steps from a cell to its terms, in order.
+
+    Attributes:
+        cell: Rewrites of the whole cell.
+        splits: Whether white space then separates words. If not, the cell is one word.
+        breaks: Rewrites that put spaces between the words of a text. With them, words are also folded to
+            plain lower case.
+        spelling: Rewrites of each folded word. A word that becomes "" is left out.
+        opening_words: So many words at the start count twice, because a title or first line says the most.
+        gram_length: The length of the character n-grams that each word also stands for; 0 for none.
+    """
+
+    cell: Rewrites = ()
+    splits: bool = True
+    breaks: Rewrites = ()
+    spelling: Rewrites = ()
+    opening_words: int = 0
+    gram_length: int = 0
+
 
 # Scripts whose words are not set apart by spaces. Their characters, and pairs of them, are the terms.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]\pM*"
-_STOP_WORDS = (
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+_LIGATURES = (("ß", "ss"), ("ﬀ", "ff"), ("ﬁ", "fi"), ("ﬂ", "fl"), ("ﬃ", "ffi"), ("ﬄ", "ffl"))
+_PLURALS = ((r"([a-z]{2})ies$", r"\1y"), (r"([a-z]{2}[a-hj-rtv-z])s$", r"\1"))
+_FORMAT_1_STOP_WORDS = (
     "a|about|after|all|also|an|and|any|are|as|at|be|because|been|before|being|between|both|but|by|can|"
     "could|did|do|does|each|for|from|had|has|have|he|her|here|him|his|how|however|i|if|in|into|is|it|its|"
     "many|may|me|more|most|much|must|my|of|on|one|only|or|other|our|over|s|several|she|should|since|so|"
     "some|such|than|that|the|their|them|then|there|these|they|this|those|through|thus|to|under|up|upon|us|"
     "very|via|was|we|well|were|what|when|where|whether|which|while|who|whose|will|with|within|would|you|your"
 )
-_LIGATURES = {"ß": "ss", "ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"}
-_REWRITES = {
-    r"[\x{300}-\x{36f}]": "",  # accents typed as characters of their own
-    **_LIGATURES,
-    f"^(?:{_STOP_WORDS})$": "",
-    r"([a-z]{2})ies$": r"\1y",
-    r"([a-z]{2}[a-hj-rtv-z])s$": r"\1",
+
+RULES = {
+    Kind.TEXT: Rules(
+        # \p{So} holds the emoji, each of which is a word.
+        breaks=((r"[^\pL\pN\pM\p{So} ]+", " "), (rf"[{_UNSPACED}\p{{So}}]\pM*", r" \0 ")),
+        # First go accents that were typed as characters of their own, and an emoji's choice of style.
+        spelling=((r"[\x{300}-\x{36f}\x{fe0e}\x{fe0f}]", ""), *_LIGATURES, *_PLURALS),
+        opening_words=10,
+    ),
+    Kind.TOKENS: Rules(),
+    Kind.CATEGORY: Rules(splits=False),
 }
+# Format 1 did not store its rules.
+FORMAT_1_RULES = {
+    Kind.TEXT: Rules(
+        breaks=((r"[^\pL\pN\pM ]+", " "), (rf"[{_UNSPACED}]\pM*", r" \0 ")),
+        spelling=((r"[\x{300}-\x{36f}]", ""), *_LIGATURES, (f"^(?:{_FORMAT_1_STOP_WORDS})$", ""), *_PLURALS),
+        opening_words=10,
+    ),
+    Kind.TOKENS: Rules(),
+    Kind.CATEGORY: Rules(splits=False),
+}
+
+# All that `breaks` does to most English text. Compiling its Unicode classes would triple a request's time.
+_PUNCTUATION = ((r"[[:punct:][:cntrl:]\x{a0}\x{2000}-\x{206f}]+", " "),)
 _FOLDED_CODES = 0x2000  # Latin, Greek and Cyrillic lie below this code point
-_FULL_WIDTH = (0xFF01, 0xFF5E)
-# A title or a first line says what a document is about, so its words count twice.
-_OPENING_WORDS = 10
+_FULL_WIDTH = range(0xFF01, 0xFF5F)
 
 
-def split_on_spaces(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Every piece of every text, in order, and the row that each came from."""
-    cells, pieces, _ = tf.raw_ops.StringSplitV2(input=texts, sep="")
-    return pieces, tf.gather(cells, 0, axis=1)
+@dataclass(frozen=True)
+class Words:
+    """The words of some cells, in order: those of row i are `codes[starts[i] : starts[i + 1]]`.
+
+    Attributes:
+        spellings: The distinct words, which `codes` index.
+    """
+
+    spellings: list[str]
+    codes: np.ndarray
+    starts: np.ndarray
+
+    @property
+    def count(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.repeat(np.arange(self.count), np.diff(self.starts))
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """For each word, how many come before it in its row."""
+        return np.arange(len(self.codes)) - self.starts[self.rows]
 
 
-def text_terms(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """Each word and each pair of neighbouring words, in order, with its row and how often it counts."""
-    texts = tf.strings.regex_replace(texts, r"[^\pL\pN\pM ]+", " ")
-    words, rows = split_on_spaces(tf.strings.regex_replace(texts, _UNSPACED, r" \0 "))
-    spellings, spelling_of_word = tf.unique(words)
-    words = tf.gather(_normalise(spellings), spelling_of_word)
-    kept = tf.reshape(tf.where(tf.not_equal(words, "")), [-1])
-    words, rows = tf.gather(words, kept), tf.gather(rows, kept)
+def split(cells: np.ndarray, rules: Rules) -> Words:
+    """Cuts at white space first, so that the costly rules run once for each distinct piece."""
+    strings = rewritten(from_strings(cells), rules.cell)
+    if rules.splits:
+        lists = pc.ascii_split_whitespace(strings)
+        pieces, piece_starts = lists.flatten().dictionary_encode(), to_numbers(lists.offsets)
+    else:
+        pieces, piece_starts = pc.ascii_trim_whitespace(strings).dictionary_encode(), slice(None)
+    words, starts = pieces.dictionary, np.arange(len(pieces.dictionary) + 1)
+    if rules.breaks:
+        lists = pc.ascii_split_whitespace(_broken_and_folded(words, rules.breaks))
+        words, starts = lists.flatten(), to_numbers(lists.offsets)
+    words = rewritten(words, rules.spelling)
 
-    places = tf.range(tf.size(rows))
-    place_in_row = places - tf.gather(tf.math.segment_min(places, rows), rows)
-    counts = tf.where(place_in_row < _OPENING_WORDS, 2.0, 1.0)
-    previous = tf.gather(words, tf.maximum(places - 1, 0))
-    pairs = tf.where(place_in_row > 0, tf.strings.join([previous, words], " "), "")
-    return _interleave(words, pairs), _interleave(rows, rows), _interleave(counts, counts)
+    is_word = pc.binary_length(words).cast(pa.bool_())
+    distinct = words.filter(is_word).dictionary_encode()
+    starts = np.concatenate([[0], to_numbers(is_word).cumsum()])[starts]
+    in_order = pa.LargeListArray.from_arrays(from_numbers(starts), distinct.indices).take(pieces.indices)
+    row_starts = to_numbers(in_order.offsets)[piece_starts]
+    return Words(distinct.dictionary.to_pylist(), to_numbers(in_order.flatten()), row_starts)
 
 
-def _interleave(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-    return tf.reshape(tf.stack([first, second], axis=1), [-1])
-
-
-def _normalise(words: tf.Tensor) -> tf.Tensor:
-    """Lower case, without accents or an English plural ending. A stop word becomes ""."""
-    splits, codes = tf.raw_ops.UnicodeDecode(input=words, input_encoding="UTF-8")
-    first, last = _FULL_WIDTH
-    codes = tf.where((codes >= first) & (codes <= last), codes - (first - ord("!")), codes)
-    codes += tf.gather(_folding_shifts(), tf.minimum(codes, _FOLDED_CODES))
-    words = tf.raw_ops.UnicodeEncode(input_values=codes, input_splits=splits, output_encoding="UTF-8")
-    for pattern, rewrite in _REWRITES.items():
-        words = tf.strings.regex_replace(words, pattern, rewrite)
-    return words
+def _broken_and_folded(pieces: pa.Array, breaks: Rewrites) -> pa.Array:
+    pieces = rewritten(pieces, _PUNCTUATION)
+    is_ascii, folded = pc.string_is_ascii(pieces), pc.ascii_lower(pieces)
+    if not is_ascii.false_count:
+        return folded
+    is_other, table = pc.invert(is_ascii), foldings()
+    others = rewritten(pieces.filter(is_other), breaks).to_pylist()
+    return pc.replace_with_mask(folded, is_other, from_strings(piece.translate(table) for piece in others))
 
 
 @cache
-def _folding_shifts() -> np.ndarray:
-    """How far each code point lies from its plain lower-case letter. TensorFlow cannot normalise Unicode."""
-    shifts = np.zeros(_FOLDED_CODES + 1, np.int32)
+def foldings() -> dict[int, int]:
+    """From code points to those of their plain lower-case letters. TensorFlow cannot normalise Unicode."""
+    table = {}
     for code in range(_FOLDED_CODES):
         base, *marks = list(unicodedata.normalize("NFD", chr(code)))
         if all("\u0300" <= mark <= "\u036f" for mark in marks):
-            plain = base.casefold() if len(base.casefold()) == 1 else base.lower()[0]
-            shifts[code] = ord(plain) - code
-    return shifts
+            table[code] = ord(base.casefold() if len(base.casefold()) == 1 else base.lower()[0])
+    return table | {code: table[code - _FULL_WIDTH.start + ord("!")] for code in _FULL_WIDTH}
+
+
+def gram_codes(characters: Any, length: int, ops: Any) -> tuple[Any, Any]:
+    """Every run of `length` characters as one integer, and the number of the word that it starts in.
+
+    Args:
+        characters: The int64 code points of words that each have a space before and after them.
+    """
+    base = gram_base(length)
+    digits = characters % base
+    codes = sum(digits[place : place - length + 1 or None] * base**place for place in range(length))
+    spaces = ops.cumsum(ops.asarray(characters == ord(" "), np.int64))
+    return codes, ((spaces - 1) // 2)[: 1 - length]
+
+
+def gram_base(length: int) -> int:
+    return int(2 ** (63 // length))
