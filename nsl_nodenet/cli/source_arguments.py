@@ -35,13 +35,33 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         help="text, category, number, boolean, date, tokens or matrix (repeatable)",
     )
     nodes.add_argument("--ignore", action="append", metavar="COL[,COL]", help="leave out (repeatable)")
-    edges = parser.add_argument_group("the edge table")
-    edges.add_argument("--edges", action="append", metavar="FILE", help="a file, folder or glob (repeatable)")
-    edges.add_argument("--edge-source", metavar="COL", help="the column where an edge starts")
-    edges.add_argument("--edge-target", metavar="COL", help="the column where an edge ends")
+    edges = add_link_arguments(parser)
     edges.add_argument("--edge-weight", metavar="COL", help="the column of weights, or none")
     edges.add_argument("--directed", action="store_true", help="do not mirror the edges")
     add_format_arguments(parser)
+
+
+def add_link_arguments(parser: argparse.ArgumentParser) -> Any:
+    """The flags that give documents their links. Returns their group."""
+    group = parser.add_argument_group("links: a column of references, or an edge table")
+    either = group.add_mutually_exclusive_group()
+    either.add_argument("--links", metavar="COL", help="the column that lists each row's references")
+    either.add_argument(
+        "--no-links",
+        dest="links",
+        action="store_const",
+        const=False,
+        help="classify new documents by content alone; a model trained so holds no ids",
+    )
+    group.add_argument("--edges", action="append", metavar="FILE", help="a file, folder or glob (repeatable)")
+    group.add_argument("--edge-source", metavar="COL", help="the column where an edge starts")
+    group.add_argument("--edge-target", metavar="COL", help="the column where an edge ends")
+    return group
+
+
+def link_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_link_arguments`, as keywords for `read_documents`."""
+    return {name: getattr(args, name) for name in ("links", "edges", "edge_source", "edge_target")}
 
 
 def add_format_arguments(parser: argparse.ArgumentParser) -> None:

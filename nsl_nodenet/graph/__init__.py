@@ -2,8 +2,9 @@
 
 from nsl_nodenet.graph.columns import Column, ColumnSpec, Kind, Schema, matrix_column
 from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency
-from nsl_nodenet.graph.graph import Graph, edgeless
+from nsl_nodenet.graph.graph import Graph, edgeless, with_edges
 from nsl_nodenet.graph.labels import Labels
+from nsl_nodenet.graph.references import References
 from nsl_nodenet.graph.splits import Split, make_split
 from nsl_nodenet.split_options import Role, SplitOptions
 
@@ -14,6 +15,7 @@ __all__ = [
     "Graph",
     "Kind",
     "Labels",
+    "References",
     "Role",
     "Schema",
     "Split",
@@ -22,4 +24,5 @@ __all__ = [
     "edgeless",
     "make_split",
     "matrix_column",
+    "with_edges",
 ]

@@ -8,13 +8,19 @@ from scipy import sparse
 
 @dataclass(frozen=True)
 class EdgeCounts:
-    """What became of a source's edge rows. In an undirected graph a mirrored row is a duplicate."""
+    """What became of a source's edge rows. In an undirected graph a mirrored row is a duplicate.
+
+    Attributes:
+        outside: Entries of a reference column that name works outside the file. That is normal, so they
+            count neither as `rows` nor as `unknown`.
+    """
 
     rows: int = 0
     unknown: int = 0
     self_loops: int = 0
     duplicates: int = 0
     zero_weight: int = 0
+    outside: int = 0
 
     def __str__(self) -> str:
         dropped = {
@@ -67,3 +73,21 @@ def build_adjacency(
         zero_weight=int(linking.sum() - kept.sum()),
     )
     return (adjacency if directed else (adjacency + adjacency.T).tocsr()), counts
+
+
+def pair_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """A bool matrix that is true at these cells. Pairs with a -1 are left out."""
+    known = (rows >= 0) & (columns >= 0)
+    cells = rows[known].astype(np.int32, copy=False), columns[known].astype(np.int32, copy=False)
+    return sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape=shape)
+
+
+def citation_matrix(
+    node_count: int, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+) -> sparse.csr_array | None:
+    """`Graph.citations` for the same rows. None if all are given both ways, which leaves no direction."""
+    kept = (sources != targets) if weights is None else (sources != targets) & (weights > 0)
+    citations = pair_matrix(sources[kept], targets[kept], (node_count, node_count))
+    # Most directed graphs fail the first test, which spares transposing them.
+    balanced = np.array_equal(np.diff(citations.indptr), np.bincount(citations.indices, minlength=node_count))
+    return None if balanced and not (citations != citations.T).nnz else citations

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.graph.columns import Column, Schema
-from nsl_nodenet.graph.edges import EdgeCounts
+from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency, citation_matrix
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.graph.references import References
 
@@ -29,7 +29,9 @@ class Graph:
         roles_are_default: Whether `roles` applies unasked, as that of packed records or a user's
             column does. Otherwise it is a published split, used by `--split public`.
         roles_method: How default `roles` were dealt, if known; "public" keeps that protocol's rules.
-        times: float64 [nodes], if nodes are to be split by time; NaN is unknown.
+        times: float64 [nodes]: when each was published, in years (2010.5), or else the plain numbers of a
+            split column; NaN is unknown. They come from `time_column`.
+        label_advice: If the reader chose no label column, how to name one.
         notes: What the reader chose or left out, as sentences for the user.
     """
 
@@ -46,9 +48,11 @@ class Graph:
     roles_are_default: bool = False
     roles_method: str = "given"
     times: np.ndarray | None = None
+    time_column: str | None = None
     name: str = "graph"
     id_column: str | None = None
     label_column: str | None = None
+    label_advice: str = ""
     notes: tuple[str, ...] = ()
 
     @property
@@ -99,3 +103,17 @@ def edgeless(
     """Documents without links, and by default without labels."""
     empty = sparse.csr_array((len(ids), len(ids)), dtype=np.float32)
     return Graph(ids, columns, labels or Labels.unknown(len(ids)), empty, **fields)
+
+
+def with_edges(graph: Graph, sources: Any, targets: Any, weights: Any, directed: bool) -> Graph:
+    """The graph with these edges, given as row numbers, in place of its own."""
+    adjacency, counts = build_adjacency(graph.node_count, sources, targets, weights, directed=directed)
+    citations = citation_matrix(graph.node_count, sources, targets, weights)
+    return replace(
+        graph,
+        adjacency=adjacency,
+        citations=citations,
+        references=None,
+        edge_counts=counts,
+        directed=directed,
+    )

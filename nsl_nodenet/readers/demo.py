@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph import Graph, Labels, edgeless, matrix_column
-from nsl_nodenet.readers.matrices import row_ids, with_edges
+from nsl_nodenet.graph import Graph, Labels, edgeless, matrix_column, with_edges
+from nsl_nodenet.readers.matrices import row_ids
 
 _TOPIC_SHARES = {
     "databases": 0.14,

@@ -27,6 +27,7 @@ def read_documents(
     source: Any,
     schema: Schema,
     *,
+    edges: Any = None,
     labels: bool = False,
     label: Any = None,
     classes: Sequence[str] = (),

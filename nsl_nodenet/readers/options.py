@@ -18,6 +18,8 @@ class ReadOptions:
         split_column: Holds train, validation, test and new, or dates or numbers to split by time.
         types: A `Kind` for each column whose type is not to be inferred.
         ignore: Columns that must not become features.
+        links: The column that lists each row's references. False is about the model, which then takes no
+            links: a graph still gets its edges from such a column, and documents come without them.
         edge_source, edge_target, edge_weight: Columns of the edge table; a weight of "none" reads none.
         decimal: "." or ",".
         date_order: "dmy" or "mdy".
@@ -29,6 +31,7 @@ class ReadOptions:
     split_column: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     ignore: Sequence[str] = ()
+    links: str | bool | None = None
     edge_source: str | None = None
     edge_target: str | None = None
     edge_weight: str | None = None

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph
+from nsl_nodenet.graph import Graph, with_edges
 from nsl_nodenet.graph.diagnostics import UNKNOWN_IDS_NOTE
-from nsl_nodenet.readers.matrices import with_edges
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_strings, sample
 from nsl_nodenet.readers.tables.conventions import Conventions
