@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from numbers import Integral
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 
-SPLIT_METHODS = ("random", "nsl", "public")
+SPLIT_METHODS = ("random", "time", "nsl", "public")
 
 
 class Role(IntEnum):
@@ -25,7 +25,7 @@ class SplitOptions:
 
     Attributes:
         method: One of `SPLIT_METHODS`. None takes the split that packed records or a split
-            column bring, and otherwise `random`.
+            column bring, and otherwise `time` for dated documents and `random` for others.
         test_size: The share held out for testing, halved between in-graph and new nodes.
         validation_size: The share of the remaining labels that selects settings.
         labelled: If set, training and validation keep only this share of all labels.
@@ -40,11 +40,13 @@ class SplitOptions:
     def __post_init__(self) -> None:
         if self.method not in (None, *SPLIT_METHODS):
             raise InputError(f"Unknown split {self.method!r}. Choose from {', '.join(SPLIT_METHODS)}.")
-        for flag, share in (("--test-size", self.test_size), ("--validation-size", self.validation_size)):
+        for name, share in (("test_size", self.test_size), ("validation_size", self.validation_size)):
             if share is None or not 0 <= share < 1:
-                raise InputError(f"{flag} is {share}. Give a fraction from 0 to below 1, such as 0.2.")
+                raise InputError(
+                    f"{option(name)} is {share}. Give a fraction from 0 to below 1, such as 0.2."
+                )
         if self.labelled is not None and not 0 < self.labelled <= 1:
-            raise InputError(f"--labelled is {self.labelled}. Give a fraction above 0, up to 1.")
+            raise InputError(f"{option('labelled')} is {self.labelled}. Give a fraction above 0, up to 1.")
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**31:
-            raise InputError(f"--seed is {self.seed}. Give a whole number from 0 to {2**31 - 1}.")
+            raise InputError(f"{option('seed')} is {self.seed}. Give a whole number from 0 to {2**31 - 1}.")
         object.__setattr__(self, "seed", int(self.seed))  # the model card cannot store NumPy's integers

@@ -13,8 +13,9 @@ def add_split_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--split",
         choices=SPLIT_METHODS,
-        help="random: stratified; nsl: that of NSL's Cora example; public: the data set's own "
-        "(default: that of packed records or --split-column, else random)",
+        help="random: stratified; time: the newest are the new documents; nsl: that of NSL's Cora example; "
+        "public: the data set's own (default: that of packed records or --split-column, else time if the "
+        "documents are dated, else random)",
     )
     group.add_argument(
         "--test-size",

@@ -5,18 +5,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph.copies import originals
 from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.progress import log
 from nsl_nodenet.split_options import Role, SplitOptions
 
+# A time split is not the default if whole dates would hold out more than this share, and twice the one asked.
+_MOST_HELD_OUT = 0.4
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A `Role` for each node (int8), and the method that dealt them."""
+    """The part that each node plays in training.
+
+    Attributes:
+        roles: int8 [nodes] of `Role`.
+        dealt: Whether the test nodes were our own choice, so that their labels may be learnt once they
+            are scored. Those of a benchmark, a packed folder or the user never are.
+    """
 
     roles: np.ndarray
     method: str
+    dealt: bool = False
 
     def rows(self, *roles: Role) -> np.ndarray:
         return np.flatnonzero(np.isin(self.roles, roles))
@@ -32,37 +43,56 @@ class Split:
 
 
 def make_split(graph: Graph, options: SplitOptions) -> Split:
-    """Deals the labelled nodes. Validation nodes come from the training side or the split's own set."""
-    known = graph.labels.known
+    """Deals the labelled nodes. Copies of a document stay together, unless the source's split parts them."""
+    known, codes = graph.labels.known, graph.labels.codes
     rng = np.random.default_rng(options.seed)
-    method = options.method or _default_method(graph)
+    brings_split = graph.roles is not None and graph.roles_are_default
+    method = options.method or ("given" if brings_split else "random" if graph.times is None else "time")
     if method not in ("random", "time") and options.test_size != SplitOptions.test_size:
-        log.warning(f"--test-size has no effect, as the {method} split fixes its test nodes. See --split.")
+        log.warning(f"{option('test_size')} has no effect, as the {method} split fixes its test nodes.")
     roles = np.where(known, Role.TRAIN, Role.UNLABELLED).astype(np.int8)
     if method in ("public", "given"):
         if graph.roles is None:
             raise InputError(
-                f"{graph.name} comes with no public split. Use --split random, or one of "
+                f"{graph.name} comes with no public split. Use {option('split', 'random')}, or one of "
                 "planetoid-cora, planetoid-citeseer and pubmed."
             )
         roles = np.where(known | (graph.roles == Role.NEW), graph.roles, Role.UNLABELLED).astype(np.int8)
     elif method == "nsl":
         roles[_nsl_test_mask(graph.node_count) & known] = Role.TEST
-    elif method == "time":
-        _hold_out_newest(graph, roles, options.test_size)
-    else:
-        test = stratified_sample(graph.labels.codes, np.flatnonzero(known), options.test_size, rng)
-        roles[test[0::2]] = Role.TEST
-        roles[test[1::2]] = Role.NEW
+    original = originals(graph.columns, preferred=roles == Role.TRAIN)
+    is_original = original == np.arange(graph.node_count)
 
-    train = np.flatnonzero(roles == Role.TRAIN)
+    def sample(share: float) -> np.ndarray:
+        return stratified_sample(codes, np.flatnonzero(is_original & (roles == Role.TRAIN)), share, rng)
+
+    def deal(rows: np.ndarray, role: Role) -> None:
+        """Takes their copies along. A new document must not stay in the graph even as an unlabelled copy."""
+        roles[np.isin(original, rows) & ((roles == Role.TRAIN) | (role == Role.NEW))] = role
+
+    times = None
+    if method == "time":
+        times = _usable_times(graph, original, options)
+        method = "random" if times is None else "time"
+    if times is not None and graph.roles_method == "time":  # the user named the column
+        deal(_newest(times, roles, options.test_size), Role.TEST)
+        deal(_newest(times, np.where(known, Role.TRAIN, roles), options.test_size / 2), Role.NEW)
+    elif times is not None:
+        # Only the new documents are newer than training, so that they are the very next ones, as in use.
+        deal(_newest(times, roles, options.test_size / 2), Role.NEW)
+        deal(sample(options.test_size / (2 - options.test_size)), Role.TEST)
+    elif method == "random":
+        test = sample(options.test_size)
+        deal(test[0::2], Role.TEST)
+        deal(test[1::2], Role.NEW)
+
     if options.labelled is not None:
-        surplus = max(0.0, 1 - options.labelled * known.sum() / max(len(train), 1))
-        roles[stratified_sample(graph.labels.codes, train, surplus, rng)] = Role.UNLABELLED
-        train = np.flatnonzero(roles == Role.TRAIN)
+        surplus = 1 - options.labelled * known.sum() / max((roles == Role.TRAIN).sum(), 1)
+        deal(sample(max(surplus, 0.0)), Role.UNLABELLED)
     if not (roles == Role.VALIDATION).any():
-        roles[stratified_sample(graph.labels.codes, train, options.validation_size, rng)] = Role.VALIDATION
-    return Split(roles, graph.roles_method if method == "given" else method)
+        deal(sample(options.validation_size), Role.VALIDATION)
+    dealt = method in ("random", "time") and not brings_split and options.labelled is None
+    return Split(roles, graph.roles_method if method == "given" else method, dealt)
 
 
 def stratified_sample(
@@ -79,28 +109,50 @@ def stratified_sample(
     return rows[taken]
 
 
-def _default_method(graph: Graph) -> str:
-    if graph.roles is not None and graph.roles_are_default:
-        return "given"
-    return "random" if graph.times is None else "time"
-
-
 def _nsl_test_mask(node_count: int) -> np.ndarray:
     """The split of NSL's Cora example: one draw per row, in file order, from seed 1."""
     draws = random.Random(1)
     return np.array([draws.uniform(0, 1) > 0.8 for _ in range(node_count)], bool)
 
 
-def _hold_out_newest(graph: Graph, roles: np.ndarray, share: float) -> None:
-    """Tests on the newest nodes. The later half of them is new, as is any node that late."""
-    assert graph.times is not None
-    times = np.sort(graph.times[graph.labels.known & ~np.isnan(graph.times)])
-    held_out = round(len(times) * share)
-    if not held_out:
-        return
-    if times[0] == times[-1]:
-        raise InputError("Every labelled node has the same time. Give another --split-column, or none.")
-    # Nodes of one date stay together, and the oldest date always trains.
-    earliest = times[times > times[0]][0]
-    roles[(graph.times >= max(times[-held_out], earliest)) & graph.labels.known] = Role.TEST
-    roles[graph.times >= max(times[-max(held_out // 2, 1)], earliest)] = Role.NEW
+def _usable_times(graph: Graph, original: np.ndarray, options: SplitOptions) -> np.ndarray | None:
+    """Each node's time, which for copies is that of the earliest. None if a random split serves better."""
+    if graph.times is None:
+        raise InputError(
+            f"{graph.name} has no year or date to split by. Name one with {option('split_column', 'COL')}."
+        )
+    times = np.full(graph.node_count, np.nan)
+    np.fmin.at(times, original, graph.times)
+    times, labels = times[original], graph.labels
+    newest = np.zeros(graph.node_count, bool)
+    newest[_newest(times, labels.known * Role.TRAIN, options.test_size / 2)] = True
+    if options.method == "time" or graph.roles_method == "time":
+        if options.test_size and not newest.any():
+            raise InputError(f"Every labelled node has the same time. Give {option('split', 'random')}.")
+        return times
+    if not options.test_size:
+        return None
+
+    new, older = labels.take(newest & labels.known), labels.take(~newest)
+    if np.isnan(times[labels.known]).mean() > 0.5:
+        obstacle = "most labelled documents have no date"
+    elif not 0 < len(new.known) <= max(_MOST_HELD_OUT, options.test_size) * labels.known.sum():
+        obstacle = "too many documents share the newest date"
+    elif np.count_nonzero(new.sizes) < 2 or new.sizes[older.sizes == 0].sum() > new.sizes.sum() / 2:
+        obstacle = "the newest documents are of one class, or of classes that the older ones lack"
+    else:
+        log.info(
+            f"The documents are dated, so the newest {len(new.known):,} stand for new ones. "
+            f"{option('split', 'random')} draws them at random instead."
+        )
+        return times
+    log.info(f"The split is random, not by time, because {obstacle}.")
+    return None
+
+
+def _newest(times: np.ndarray, roles: np.ndarray, share: float) -> np.ndarray:
+    """The rows as late as that share of the training nodes. A date stays whole, and the oldest trains."""
+    ordered = np.sort(times[(roles == Role.TRAIN) & ~np.isnan(times)])
+    if not share or not len(ordered):
+        return np.zeros(0, int)
+    return np.flatnonzero((times >= ordered[-max(round(len(ordered) * share), 1)]) & (times > ordered[0]))

@@ -66,7 +66,7 @@ def test_the_nsl_split_has_the_sizes_of_nsls_example_for_any_seed(nodes, tests):
 
 def test_a_test_size_that_cannot_apply_is_pointed_out(capsys):
     make_split(graph_of([0, 1] * 20), SplitOptions("nsl", test_size=0))
-    assert "--test-size has no effect" in capsys.readouterr().err
+    assert "test_size has no effect" in capsys.readouterr().err
 
 
 def test_a_published_split_applies_only_when_asked_for():
@@ -90,7 +90,9 @@ def test_a_users_split_gets_validation_nodes_from_its_training_side():
 
 def test_a_time_split_tests_on_the_newest_and_removes_late_unlabelled_nodes():
     times = np.array([*range(20), 3, 30, np.nan], float)
-    split = make_split(graph_of([0, 1] * 10 + [-1, -1, 0], times=times), SplitOptions(validation_size=0))
+    split = make_split(
+        graph_of([0, 1] * 10 + [-1, -1, 0], times=times, roles_method="time"), SplitOptions(validation_size=0)
+    )
     assert split.rows(Role.TEST).tolist() == [16, 17]
     assert split.rows(Role.NEW).tolist() == [18, 19, 21]
     assert split.rows(Role.TRAIN).tolist() == [*range(16), 22]
@@ -98,7 +100,7 @@ def test_a_time_split_tests_on_the_newest_and_removes_late_unlabelled_nodes():
 
 @given(times=st.lists(st.integers(0, 4), min_size=5, max_size=30).filter(lambda t: len(set(t)) > 1))
 def test_training_nodes_are_all_older_than_test_nodes(times):
-    graph = graph_of(np.arange(len(times)) % 2, times=np.array(times, float))
+    graph = graph_of(np.arange(len(times)) % 2, times=np.array(times, float), roles_method="time")
     split = make_split(graph, SplitOptions())
     fitted, tested = split.rows(Role.TRAIN, Role.VALIDATION), split.rows(Role.TEST, Role.NEW)
     assert graph.times[fitted].max() < graph.times[tested].min()
@@ -106,13 +108,13 @@ def test_training_nodes_are_all_older_than_test_nodes(times):
 
 def test_one_time_for_all_nodes_is_refused():
     with pytest.raises(InputError, match="same time"):
-        make_split(graph_of([0, 1] * 10, times=np.ones(20)), SplitOptions())
+        make_split(graph_of([0, 1] * 10, times=np.ones(20)), SplitOptions("time"))
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     [("test_size", 20), ("test_size", None), ("validation_size", np.nan), ("labelled", 0), ("seed", None)],
 )
-def test_a_bad_option_names_its_flag(name, value):
-    with pytest.raises(InputError, match=f"--{name.replace('_', '-')} is"):
+def test_a_bad_option_is_named(name, value):
+    with pytest.raises(InputError, match=f"{name} is"):
         SplitOptions(**{name: value})

@@ -1,0 +1,171 @@
+"""Noticing that a batch of new documents is unlike those the model was trained on.
+
+Each sign of drift is a yes or no for a document. A batch gets a note if a sign's share is far outside its
+usual range, and the batch is large enough to rule out chance.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.graph import Column, Graph, Role, Split
+from nsl_nodenet.metrics import wilson_interval
+
+if TYPE_CHECKING:
+    from nsl_nodenet.serving.model import Model
+
+_SAMPLED_ROWS = 1000
+_WATCHED_ROWS = 500  # of each chunk, since splitting texts into words again costs as much as predicting
+_FALSE_ALARMS = 0.02  # for all signs together
+_SMALLEST_SHIFT = 0.15
+# Against the share of its words that the vocabulary knows of a usual document.
+_UNFAMILIAR, _FOREIGN = 0.9, 0.6
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What the training documents were like.
+
+    Attributes:
+        known_share: The median share of a held-out document's words that the vocabulary knows.
+        ranges: The lowest and highest usual share of documents with a sign, for "words", "links", each of
+            the "columns" (being empty) and each of the "classes" (being the likeliest).
+    """
+
+    known_share: float
+    ranges: dict[str, list[list[float]]]
+
+    @classmethod
+    def fit(
+        cls,
+        model: "Model",
+        graph: Graph,
+        chunks: Callable[[np.ndarray], Iterable[tuple[np.ndarray, Sequence[Column]]]],
+        split: Split,
+    ) -> Self:
+        """Measures each part of the split, and spans them all: under a time split they differ.
+
+        Args:
+            model: From before the last pass, so that held-out documents are still new to it.
+            chunks: Gives (rows, columns) for the rows asked for.
+        """
+        rng, roles = np.random.default_rng(0), split.roles
+        samples = [rng.permutation(split.rows(role))[:_SAMPLED_ROWS] for role in Role]
+        measured = [
+            (rows, model.encoder.known_share(columns), empty_cells(columns), model.probabilities(columns))
+            for rows, columns in chunks(np.sort(np.concatenate(samples)))
+        ]
+        rows, shares, empty, probabilities = map(np.concatenate, zip(*measured, strict=True))
+        unseen = roles[rows] == Role.NEW
+        known_share = float(np.median(shares[unseen] if unseen.any() else shares))
+        links = graph.adjacency[rows]
+        given = np.diff(links.indptr) > 0
+        if graph.references is not None:
+            given |= np.diff(graph.references.cites.indptr)[rows] > 0
+        signs = _signs(
+            shares / max(known_share, 1e-6), empty, probabilities, given, links @ (roles != Role.NEW)
+        )
+        # A small part, taken alone, would make almost anything usual.
+        parts = [part for role in Role if (part := roles[rows] == role).sum() >= 50] or [slice(None)]
+        ranges = {}
+        for name, sign in signs.items():
+            counts = [(np.nansum(sign[part], axis=0), (~np.isnan(sign[part])).sum(axis=0)) for part in parts]
+            low, high = zip(*(wilson_interval(hits, count + 1e-9) for hits, count in counts), strict=True)
+            ranges[name] = np.stack([np.min(low, axis=0), np.max(high, axis=0)], axis=1).round(4).tolist()
+        return cls(known_share, ranges)
+
+    def foreign(self, model: "Model", columns: Sequence[Column]) -> np.ndarray:
+        """bool [documents]: whether the model knows almost nothing of the content."""
+        unknown_words = model.encoder.known_share(columns) < _FOREIGN * self.known_share
+        return unknown_words | empty_cells(columns).all(axis=1)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)
+
+
+class Drift:
+    """Counts the signs of drift over the chunks of one batch."""
+
+    def __init__(self, model: "Model", usual: Usual) -> None:
+        self._model, self._usual = model, usual
+        self._counts = {name: np.zeros((2, len(ranges))) for name, ranges in usual.ranges.items()}
+
+    def add(self, chunk: Graph, probabilities: np.ndarray, situations: np.ndarray) -> None:
+        """The graph's own documents are passed over."""
+        rows = np.flatnonzero(situations != "in_graph")
+        if not len(rows):
+            return
+        rows = np.random.default_rng(0).permutation(rows)[:_WATCHED_ROWS]
+        columns = [column.take(rows) for column in chunk.columns]
+        given = np.zeros(len(rows), bool)
+        if chunk.references is not None and self._model.links is not None:
+            given = np.diff(chunk.references.cites.indptr + chunk.references.cited_by.indptr)[rows] > 0
+        familiarity = self._model.encoder.known_share(columns) / max(self._usual.known_share, 1e-6)
+        linked = situations[rows] == "new_linked"
+        for name, sign in _signs(
+            familiarity, empty_cells(columns), probabilities[rows], given, linked
+        ).items():
+            self._counts[name] += np.nansum(sign, axis=0), (~np.isnan(sign)).sum(axis=0)
+
+    def notes(self) -> list[str]:
+        """One sentence on what is unusual, or none."""
+        subjects = {
+            "words": ["have many words that the model does not know"],
+            "links": ["of those with links have none that the model knows"],
+            "columns": [f"are empty in column {spec.name!r}" for spec in self._model.schema.columns],
+            "classes": [f"are most likely {name!r}" for name in self._model.classes],
+        }
+        found = []
+        for name, (hits, count) in self._counts.items():
+            low, high = np.array(self._usual.ranges[name]).T
+            share = hits / np.maximum(count, 1)
+            nearest = np.clip(share, low if name == "classes" else 0, high)
+            # Chernoff's bound on the chance of such a share, which holds for a batch of any size.
+            chance = np.exp(-count * (_divergence(share, nearest) + _divergence(1 - share, 1 - nearest)))
+            shift = np.where(chance < _FALSE_ALARMS / len(subjects) / len(hits), abs(share - nearest), 0)
+            for at in np.argsort(-shift)[:3]:
+                if shift[at] >= _SMALLEST_SHIFT:
+                    bound = f"{'at most' if share[at] > high[at] else 'at least'} {nearest[at]:.0%}"
+                    found.append(f"{share[at]:.0%} {subjects[name][at]} (usually {bound})")
+        note = f"These documents are unlike the training data, so expect more mistakes: {'; '.join(found)}."
+        return [note] if found else []
+
+
+def empty_cells(columns: Sequence[Column]) -> np.ndarray:
+    """bool [rows, columns]."""
+
+    def empty(values: Any) -> np.ndarray:
+        if sparse.issparse(values):
+            return np.diff(values.indptr) == 0
+        if values.ndim == 2:
+            return (np.isnan(values) | (values == 0)).all(axis=1)
+        return values == "" if values.dtype == object else np.isnan(values)
+
+    return np.stack([empty(column.values) for column in columns], axis=1)
+
+
+def _signs(
+    familiarity: np.ndarray,
+    empty: np.ndarray,
+    probabilities: np.ndarray,
+    given: np.ndarray,
+    known: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """[documents, signs] of 0, 1, or NaN where a sign does not apply. `given` and `known` are of links."""
+    return {
+        "words": (familiarity < _UNFAMILIAR)[:, None],
+        "links": np.where(given, known == 0, np.nan)[:, None],
+        "columns": empty,
+        "classes": probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1]),
+    }
+
+
+def _divergence(share: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    return share * np.log(np.maximum(share, 1e-9) / np.maximum(usual, 1e-9))
