@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
@@ -11,10 +12,10 @@ from scipy import sparse
 
 
 def sorted_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """Distinct names in an order that the rows' order cannot change: by value if all are integers."""
+    """Distinct names in an order that the rows' order cannot change: by value if all are numbers."""
     distinct = sorted(set(names))
-    if all(re.fullmatch(r"[-+]?[0-9]{1,100}", name) for name in distinct):
-        distinct.sort(key=int)
+    if all(re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", name) for name in distinct):
+        distinct.sort(key=Decimal)
     return tuple(distinct)
 
 
@@ -26,11 +27,15 @@ class Labels:
         classes: The names, spelled as in the source.
         membership: bool csr_array [nodes, classes].
         multi: Whether a node may be in several classes.
+        value_type: What the labels were before they became names: "str", "int", "float" or "bool".
+        separator: What stood between several labels in a cell; "none" if cells were to stay whole.
     """
 
     classes: tuple[str, ...]
     membership: sparse.csr_array
     multi: bool = False
+    value_type: str = "str"
+    separator: str | None = None
 
     @classmethod
     def from_codes(cls, codes: np.ndarray, classes: Sequence[str]) -> Self:
@@ -78,11 +83,11 @@ class Labels:
         return np.bincount(self.membership.indices, minlength=len(self.classes))
 
     def take(self, rows: np.ndarray | slice) -> "Labels":
-        return Labels(self.classes, self.membership[rows], self.multi)
+        return replace(self, membership=self.membership[rows])
 
     def only(self, kept: np.ndarray) -> "Labels":
         """The same nodes, unlabelled wherever the bool mask `kept` is false."""
         membership = sparse.csr_array(self.membership.multiply(kept[:, None]))
         membership.eliminate_zeros()
         membership.sort_indices()
-        return Labels(self.classes, membership, self.multi)
+        return replace(self, membership=membership)
