@@ -8,6 +8,7 @@ import numpy as np
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph.copies import originals
 from nsl_nodenet.graph.graph import Graph
+from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.progress import log
 from nsl_nodenet.split_options import Role, SplitOptions
 
@@ -90,7 +91,11 @@ def make_split(graph: Graph, options: SplitOptions) -> Split:
         surplus = 1 - options.labelled * known.sum() / max((roles == Role.TRAIN).sum(), 1)
         deal(sample(max(surplus, 0.0)), Role.UNLABELLED)
     if not (roles == Role.VALIDATION).any():
-        deal(sample(options.validation_size), Role.VALIDATION)
+        # Confidence is calibrated on these nodes, so they should be ahead of training as new ones will be.
+        rows = None if times is None else _newest(times, roles, options.validation_size)
+        if rows is None or _obstacle(graph.labels, roles == Role.TRAIN, rows, options.validation_size):
+            rows = sample(options.validation_size)
+        deal(rows, Role.VALIDATION)
     dealt = method in ("random", "time") and not brings_split and options.labelled is None
     return Split(roles, graph.roles_method if method == "given" else method, dealt)
 
@@ -123,31 +128,34 @@ def _usable_times(graph: Graph, original: np.ndarray, options: SplitOptions) -> 
         )
     times = np.full(graph.node_count, np.nan)
     np.fmin.at(times, original, graph.times)
-    times, labels = times[original], graph.labels
-    newest = np.zeros(graph.node_count, bool)
-    newest[_newest(times, labels.known * Role.TRAIN, options.test_size / 2)] = True
+    times, known, share = times[original], graph.labels.known, options.test_size / 2
+    newest = _newest(times, known * Role.TRAIN, share)
     if options.method == "time" or graph.roles_method == "time":
-        if options.test_size and not newest.any():
+        if share and not len(newest):
             raise InputError(f"Every labelled node has the same time. Give {option('split', 'random')}.")
         return times
-    if not options.test_size:
+    if not share:
         return None
+    undated = "most labelled documents have no date" * bool(np.isnan(times[known]).mean() > 0.5)
+    if obstacle := undated or _obstacle(graph.labels, known, newest, share):
+        log.info(f"The split is random, not by time, because {obstacle}.")
+        return None
+    log.info(
+        f"The documents are dated, so the newest {known[newest].sum():,} are held out to stand for new ones. "
+        f"{option('split', 'random')} draws them at random instead."
+    )
+    return times
 
-    new, older = labels.take(newest & labels.known), labels.take(~newest)
-    if np.isnan(times[labels.known]).mean() > 0.5:
-        obstacle = "most labelled documents have no date"
-    elif not 0 < len(new.known) <= max(_MOST_HELD_OUT, options.test_size) * labels.known.sum():
-        obstacle = "too many documents share the newest date"
-    elif np.count_nonzero(new.sizes) < 2 or new.sizes[older.sizes == 0].sum() > new.sizes.sum() / 2:
-        obstacle = "the newest documents are of one class, or of classes that the older ones lack"
-    else:
-        log.info(
-            f"The documents are dated, so the newest {len(new.known):,} stand for new ones. "
-            f"{option('split', 'random')} draws them at random instead."
-        )
-        return times
-    log.info(f"The split is random, not by time, because {obstacle}.")
-    return None
+
+def _obstacle(labels: Labels, pool: np.ndarray, newest: np.ndarray, share: float) -> str:
+    """Why the older nodes of the mask `pool` cannot be judged on its `newest` rows, or ""."""
+    new = labels.take(newest[pool[newest]])
+    if not 0 < len(new.known) <= max(_MOST_HELD_OUT, 2 * share) * pool.sum():
+        return "too many documents share the newest date"
+    unlearnable = new.sizes == labels.take(pool).sizes
+    if np.count_nonzero(new.sizes) < 2 or new.sizes[unlearnable].sum() > new.sizes.sum() / 2:
+        return "the newest documents are of one class, or of classes that the older ones lack"
+    return ""
 
 
 def _newest(times: np.ndarray, roles: np.ndarray, share: float) -> np.ndarray:
