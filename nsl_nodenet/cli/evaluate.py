@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, open_model_and_source
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,14 +12,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--label", metavar="COL", help="the true classes (default: the column used in training)"
     )
     parser.add_argument("--label-separator", metavar="SEP", help="between several labels in a cell, or none")
+    parser.add_argument(
+        "--against", metavar="MODEL", help="compare with this model, on documents that neither has learnt"
+    )
     parser.add_argument("--json", action="store_true", help="print the scores as one JSON object")
 
 
 def run(args: argparse.Namespace) -> None:
-    from nsl_nodenet.serving.evaluation import evaluate
+    from nsl_nodenet.serving.loading import load
 
-    labelling = {"labels": True, "label": args.label, "label_separator": args.label_separator}
-    model, chunks = open_model_and_source(args, **labelling)
-    scores = evaluate(chunks, model.probabilities, model.classes, model.multi)
-    text = f"Accuracy {scores}\n\n{scores.class_table()}"
-    print(json.dumps({"model": model.path} | scores.to_json()) if args.json else text)
+    model = load(args.model)
+    labelling = {"label": args.label, "label_separator": args.label_separator}
+    result = model.evaluate(args.source, against=args.against, **labelling, **reading_options(args))
+    if args.json:
+        print(json.dumps({"model": model.path} | result.to_json()))
+    else:
+        print(
+            result
+            if args.against
+            else f"{'' if model.multi else 'Accuracy '}{result}\n\n{result.class_table()}"
+        )

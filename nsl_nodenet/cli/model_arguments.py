@@ -1,14 +1,9 @@
 """MODEL and SOURCE, shared by the commands that use an exported model."""
 
 import argparse
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nsl_nodenet.cli.source_arguments import add_format_arguments, format_options
-
-if TYPE_CHECKING:
-    from nsl_nodenet.graph import Graph
-    from nsl_nodenet.serving.loading import Model
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:
@@ -25,18 +20,18 @@ def add_model_and_source_arguments(parser: argparse.ArgumentParser) -> None:
         help="files, a folder, packed records or a data set's name, with the columns of the training data",
     )
     parser.add_argument("--id", metavar="COL", help="the column of ids (default: the one used in training)")
+    parser.add_argument(
+        "--edges", metavar="FILE", help="a table of the documents' links, in either direction"
+    )
+    links = parser.add_mutually_exclusive_group()
+    links.add_argument(
+        "--links", metavar="COL", help="the column of references (default: the one used in training)"
+    )
+    links.add_argument(
+        "--no-links", dest="links", action="store_const", const=False, help="leave a new document's links out"
+    )
     add_format_arguments(parser)
 
 
-def open_model_and_source(args: argparse.Namespace, **reading: Any) -> tuple["Model", Iterator["Graph"]]:
-    """A wrong or damaged MODEL or SOURCE is reported before the wait for TensorFlow."""
-    from nsl_nodenet.serving.card import open_model
-    from nsl_nodenet.serving.documents import open_documents
-
-    stored = open_model(args.model)
-    reading |= {"id": args.id, "classes": stored.classes} | format_options(args)
-    chunks = open_documents(args.source, stored.schema, **reading)
-
-    from nsl_nodenet.serving.loading import Model
-
-    return Model(stored), chunks
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {"id": args.id, "edges": args.edges, "links": args.links} | format_options(args)

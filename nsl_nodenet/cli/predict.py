@@ -2,7 +2,7 @@
 
 import argparse
 
-from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, open_model_and_source
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options
 from nsl_nodenet.progress import log
 
 
@@ -21,18 +21,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=0.0,
         metavar="P",
-        help="leave the label empty below this confidence",
+        help="give no label below this probability; with several labels each, use it as the cut-off",
+    )
+    parser.add_argument(
+        "--precision",
+        type=float,
+        metavar="P",
+        help="label only the documents of which this share should be right, such as 0.95",
     )
     parser.add_argument("--embeddings", action="store_true", help="add each document's latent vector")
-    parser.add_argument("--explain", action="store_true", help="add the words or columns behind each label")
+    parser.add_argument(
+        "--explain", action="store_true", help="add the words and references behind each label"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    from nsl_nodenet.serving.predictions import PredictOptions
-    from nsl_nodenet.serving.writers import table_writer
+    from nsl_nodenet.serving.loading import load
 
-    options = PredictOptions(args.top_k, args.threshold, args.embeddings, args.explain)
-    with table_writer(args.out, args.source) as write:
-        model, chunks = open_model_and_source(args)
-        count = write(model.tables(chunks, options))
+    model = load(args.model)
+    chosen = {name: vars(args)[name] for name in ("top_k", "threshold", "precision", "embeddings", "explain")}
+    count = model.write_predictions(args.source, args.out, **chosen, **reading_options(args))
     log.info(f"Classified {count:,} documents with {model.path}" + (f": {args.out}" * (args.out != "-")))

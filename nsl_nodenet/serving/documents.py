@@ -1,42 +1,77 @@
-"""Opening the documents that a model is asked about. Needs no TensorFlow."""
+"""Reading the documents that a model is asked about, and telling the user what was noticed."""
 
-import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.graph import Graph
 from nsl_nodenet.progress import log, progress_bar
 from nsl_nodenet.readers import read_documents
+from nsl_nodenet.serving.drift import Drift, empty_cells
+
+if TYPE_CHECKING:
+    from nsl_nodenet.serving.model import Model
+    from nsl_nodenet.serving.predictions import Answers
 
 
-def open_documents(source: Any, schema: Schema, **reading: Any) -> Iterator[Graph]:
-    """Chunks of rows. The first is read at once, so that a bad file is found before TensorFlow loads."""
-    chunks = (chunk for chunk in read_documents(source, schema, **reading) if chunk.node_count)
-    first = next(chunks, None)
-    if first is None:
+def open_documents(source: Any, model: "Model", **reading: Any) -> Iterator[Graph]:
+    """Chunks of rows, of which there is at least one. Shows the reader's notes, each once."""
+    if model.links is None:
+        if reading.pop("edges", None) is not None or reading.get("links"):
+            log.warning("This model keeps nothing about links, so it goes by the content alone.")
+        reading["links"] = False
+    count, shown, bar = 0, set[str](), None
+    with ExitStack() as stack:
+        for chunk in read_documents(source, model.schema, classes=model.classes, **reading):
+            for note in chunk.notes:
+                if note not in shown:
+                    shown.add(note)
+                    log.info(note)
+            if count:  # a bar takes longer to import than one chunk takes to classify
+                bar = bar or stack.enter_context(progress_bar("Classifying", None, " documents"))
+                bar.update(count - bar.n)
+            if chunk.node_count:
+                count += chunk.node_count
+                yield chunk
+    if not count:
         raise InputError("The source holds no documents. Give one with at least one row.")
-    return _watched(itertools.chain([first], chunks))
 
 
-def _watched(chunks: Iterable[Graph]) -> Iterator[Graph]:
-    count = blank = 0
-    with progress_bar("Classifying", None, " documents") as bar:
-        for chunk in chunks:
-            yield chunk
-            count += chunk.node_count
-            blank += np.all(list(map(_empty_cells, chunk.columns)), axis=0).sum()
-            bar.update(chunk.node_count)
+def answered(
+    model: "Model", chunks: Iterable[Graph], precision: float | None = None
+) -> Iterator[tuple[Graph, "Answers"]]:
+    """Each chunk with its answers. At the end, says where the answers came from and what was unusual."""
+    situations, blank, with_links = Counter[str](), 0, 0
+    drift = model.usual and Drift(model, model.usual)
+    for chunk in chunks:
+        answers = model.answers(chunk)
+        situations.update(answers.situations)
+        new = answers.situations != "in_graph"
+        blank += (empty_cells(chunk.columns).all(axis=1) & new).sum()
+        if (links := chunk.references) is not None:
+            with_links += np.count_nonzero(np.diff(links.cites.indptr + links.cited_by.indptr)[new])
+        if drift:
+            drift.add(chunk, answers.probabilities, answers.situations)
+        yield chunk, answers
+
+    count = situations.total()
+    if situations["in_graph"]:
+        log.info(
+            f"Recognised {situations['in_graph']:,} of {count:,} documents as the training graph's own. "
+            "They get the graph's answer."
+        )
+    if with_links:
+        log.info(
+            f"Of {with_links:,} new documents with links, {situations['new_linked']:,} link to an id "
+            "that the model knows."
+        )
     if blank:
         log.info(f"Empty in every column that the model reads: {blank:,} of {count:,} documents.")
-
-
-def _empty_cells(column: Column) -> np.ndarray:
-    if column.kind.holds_strings:
-        return column.values == ""
-    if sparse.issparse(column.values):
-        return np.diff(column.values.indptr) == 0
-    return np.isnan(column.values).reshape(len(column.values), -1).all(axis=1)
+    for sentence in model.decisions.describe(precision, situations) if precision else ():
+        log.warning(sentence)
+    for note in drift.notes() if drift else ():
+        log.warning(note)

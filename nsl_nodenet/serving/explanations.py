@@ -1,84 +1,88 @@
-"""The words or columns behind a prediction, by gradient times input.
+"""The words, columns and references behind a prediction.
 
-A ReLU network is linear around each input, so that product is a feature's share of the logit.
+A ReLU network is linear around each input, so gradient times input is a feature's share of the logit.
+A reference's weight is how far it would move that logit if it were the document's only link.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from nsl_nodenet.features.encoder import Encoder, row_runs
 from nsl_nodenet.graph import Column
-from nsl_nodenet.metrics import decide
-from nsl_nodenet.serving.forward import through_layers
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet.graph.arrow import from_numbers, from_strings
+from nsl_nodenet.graph.references import References
+from nsl_nodenet.serving.link_network import CITED_BY
+
+if TYPE_CHECKING:
+    from nsl_nodenet.serving.model import Model
+    from nsl_nodenet.serving.predictions import Answers
 
 REASONS = 5
-_CELLS_AT_ONCE = 2048
-
-
-class Differentiable(Protocol):
-    """What a `Forward` and the SavedModel made from it both offer."""
-
-    layers: list[Any]
-
-    def logits(self, features: Any) -> Any: ...
+_CELLS_AT_ONCE = 2**21
 
 
 def explanations(
-    encoder: Encoder, network: Differentiable, columns: Sequence[Column], multi: bool
+    model: "Model",
+    columns: Sequence[Column],
+    references: References | None,
+    answers: "Answers",
+    decided: np.ndarray,
 ) -> pa.ListArray:
-    """For each row, the features that speak most for its prediction as {feature, weight}, strongest first."""
-    encoded = encoder.transform(columns)
-    if network.layers and encoder.is_sparse:
-        shares = _shares_of_filled_cells(network.layers, encoded, multi)
-    else:
-        runs = [_shares(network, encoded[rows], multi) for rows in row_runs(columns, encoder.width)]
-        shares = sparse.vstack(runs, format="csr")
-    shares.data[shares.data < 0] = 0
-    shares.eliminate_zeros()
-    rows = shares.tocoo().row
-    places = np.arange(shares.nnz) - shares.indptr[rows]
-    strongest = np.lexsort((-shares.data, rows))[places < REASONS]
-    names = pa.array(encoder.feature_names).take(shares.indices[strongest])
-    reasons = pa.StructArray.from_arrays([names, pa.array(shares.data[strongest])], ["feature", "weight"])
-    starts = np.r_[0, np.minimum(np.diff(shares.indptr), REASONS).cumsum()]
-    return pa.ListArray.from_arrays(starts.astype(np.int32), reasons)
+    """For each row, the five features and five references that speak most for its label, strongest first.
+
+    A row for which nothing was `decided` is explained by its likeliest class.
+    """
+    chosen = decided.copy()
+    chosen[np.arange(len(chosen)), answers.probabilities.argmax(axis=1)] = True
+    weights = logit_weights(chosen, model.multi)
+
+    terms = model.encoder.terms(columns)
+    shares = model.network.shares(sparse.csr_array(terms.values), terms.parts, weights).tocoo()
+    kept = _strongest(shares.row, shares.data)
+    rows, strengths = shares.row[kept], shares.data[kept]
+    names = [terms.names[term] for term in shares.col[kept]]
+
+    if references is not None and answers.matches is not None:
+        matches, gains = answers.matches, _reference_gains(model, answers, weights)
+        kept = _strongest(matches.documents, gains)
+        rows, strengths = np.append(rows, matches.documents[kept]), np.append(strengths, gains[kept])
+        ids = references.ids.take(from_numbers(matches.references[kept])).to_pylist()
+        verbs = np.where(matches.kinds[kept] == CITED_BY, "cited by", "cites")
+        names += [f"{verb}: {name}" for verb, name in zip(verbs, ids, strict=True)]
+
+    order = np.lexsort((-strengths, rows))
+    fields = [from_strings(names[place] for place in order).cast(pa.string()), from_numbers(strengths[order])]
+    starts = np.searchsorted(rows[order], np.arange(len(chosen) + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(
+        from_numbers(starts), pa.StructArray.from_arrays(fields, ["feature", "weight"])
+    )
 
 
-def logit_gradients(
-    logits_of: Callable[[Any], Any], points: np.ndarray, multi: bool, chosen: np.ndarray | None = None
-) -> np.ndarray:
-    """At each point, the gradient of the logits that `chosen` marks; by default, of those it predicts."""
-    watched = tf.constant(points, tf.float32)
-    with tf.GradientTape() as tape:
-        tape.watch(watched)
-        logits = logits_of(watched)
-    if chosen is None:
-        chosen = decide(logits.numpy(), multi=False) | (multi & (logits.numpy() >= 0))
+def logit_weights(chosen: np.ndarray, multi: bool) -> np.ndarray:
+    """The sum of logits that stands for the `chosen` classes. A softmax ignores what all logits share."""
     weights = chosen.astype(np.float32)
-    if not multi:
-        weights -= weights.mean(axis=1, keepdims=True)  # a softmax ignores what all logits share
-    return np.asarray(tape.gradient(logits, watched, output_gradients=tf.constant(weights)))
+    return weights if multi else weights - weights.mean(axis=1, keepdims=True)
 
 
-def _shares(network: Differentiable, encoded: Any, multi: bool) -> sparse.csr_array:
-    features = encoded.toarray() if sparse.issparse(encoded) else encoded
-    return sparse.csr_array(features * logit_gradients(network.logits, features, multi))
+def _reference_gains(model: "Model", answers: "Answers", weights: np.ndarray) -> np.ndarray:
+    assert model.links is not None and answers.matches is not None
+    gains = np.empty(len(answers.matches.rows), np.float32)
+    step = max(1, _CELLS_AT_ONCE // len(model.classes))
+    for start in range(0, len(gains), step):
+        run = answers.matches._make(field[start : start + step] for field in answers.matches)
+        content = answers.content_logits[run.documents]
+        alone = model.links.logits(content, run._replace(documents=np.arange(len(content))))
+        gains[start : start + step] = np.vecdot(alone - content, weights[run.documents])
+    # In the unit of the words' shares, which are taken before the temperature.
+    return gains * np.float32(model.temperature)
 
 
-def _shares_of_filled_cells(
-    layers: Sequence[Any], encoded: sparse.csr_array, multi: bool
-) -> sparse.csr_array:
-    """The same as `_shares`, at the cost of a document's words rather than of the whole vocabulary."""
-    (kernel, bias), *later = layers
-    kernel = kernel.numpy()
-    slopes = logit_gradients(lambda first: through_layers(first + bias, later)[1], encoded @ kernel, multi)
-    shares, rows = encoded.copy(), encoded.tocoo().row
-    for start in range(0, shares.nnz, _CELLS_AT_ONCE):
-        cells = slice(start, start + _CELLS_AT_ONCE)
-        shares.data[cells] *= np.vecdot(kernel[shares.indices[cells]], slopes[rows[cells]])
-    return shares
+def _strongest(rows: Any, strengths: np.ndarray) -> np.ndarray:
+    """The positions of each row's largest positive strengths."""
+    positive = np.flatnonzero(strengths > 0)
+    order = positive[np.lexsort((-strengths[positive], rows[positive]))]
+    places = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
+    return np.asarray(order[places < REASONS])

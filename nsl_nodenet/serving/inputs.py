@@ -5,11 +5,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph import Column, ColumnSpec
+from nsl_nodenet.graph import Column, ColumnSpec, Kind
+from nsl_nodenet.serving import layout
+
+if TYPE_CHECKING:
+    from nsl_nodenet.serving.model import Model
 
 # Inputs become Python parameters, and REST reads an object whose one key is "b64" as binary data.
 _RESERVED = {*keyword.kwlist, "self", "b64"}
@@ -29,9 +34,44 @@ class Input:
     values: str | None = None
 
 
-def name_inputs(specs: Sequence[ColumnSpec], compact: Sequence[bool]) -> tuple[Input, ...]:
+class TensorSpec(NamedTuple):
+    """A dtype, which is `object` for strings, and a shape with None for any length."""
+
+    dtype: type
+    shape: tuple[int | None, ...]
+
+
+def model_inputs(model: "Model") -> tuple[Input, ...]:
+    """The names of the model's columns, and then of its text model's vector if it has one."""
+    compact = [each.is_sparse and each.spec.kind is Kind.MATRIX for each in model.encoder.transforms]
+    reserved = [] if model.links is None else [layout.LINKS_INPUT]
+    return name_inputs(model.encoder.input_specs, compact, reserved)
+
+
+def signature_inputs(model: "Model") -> dict[str, dict[str, TensorSpec]]:
+    """What each of the model's predict signatures takes."""
+    dense, compact = {}, {}
+    for names, spec in zip(model_inputs(model), model.encoder.input_specs, strict=True):
+        shape = (None, spec.width) if spec.kind is Kind.MATRIX else (None,)
+        dense[names.name] = TensorSpec(object if spec.kind.holds_strings else np.float32, shape)
+        if names.ids and names.values:
+            compact[names.ids] = TensorSpec(np.int32, (None, None))
+            compact[names.values] = TensorSpec(np.float32, (None, None))
+        else:
+            compact[names.name] = dense[names.name]
+    signatures = {layout.DEFAULT: dense, layout.EMBED: dense}
+    if compact != dense:
+        signatures |= {layout.SPARSE: compact, layout.EMBED_SPARSE: compact}
+    if model.links is not None:
+        signatures[layout.LINKED] = dense | {layout.LINKS_INPUT: TensorSpec(object, (None,))}
+    return signatures
+
+
+def name_inputs(
+    specs: Sequence[ColumnSpec], compact: Sequence[bool], reserved: Sequence[str] = ()
+) -> tuple[Input, ...]:
     """Distinct identifiers for the columns. One whose name is already such an identifier keeps it."""
-    taken: set[str] = set()
+    taken = set(reserved)
 
     def claim(wanted: str) -> str:
         name, number = wanted, 1

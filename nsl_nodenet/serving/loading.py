@@ -1,102 +1,106 @@
-"""An exported model, used from Python through the signatures that a server would run."""
+"""Reading a Model from a version folder. Large arrays are mapped, so only the rows in use are read."""
 
-import glob
 import json
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import math
+import mmap
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pyarrow as pa
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.features.encoder import Encoder, row_runs
-from nsl_nodenet.graph import Column
-from nsl_nodenet.serving import layout, storage
-from nsl_nodenet.serving.card import StoredModel, open_model
-from nsl_nodenet.serving.inputs import feed
-from nsl_nodenet.serving.page import Page
-from nsl_nodenet.serving.predictor import Predictor
-from nsl_nodenet.tf_import import tf
+from nsl_nodenet import storage
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.graph import Schema
+from nsl_nodenet.serving import layout
+from nsl_nodenet.serving.card import blaming, damaged, read_card, version_folder
+from nsl_nodenet.serving.decisions import Decisions
+from nsl_nodenet.serving.drift import Usual
+from nsl_nodenet.serving.inputs import Input
+from nsl_nodenet.serving.known import KnownDocuments
+from nsl_nodenet.serving.link_network import LinkNetwork
+from nsl_nodenet.serving.links import LinkTable
+from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.network import Network
+
+_MAPPED_FROM_BYTES = 2**22
 
 
-def load(path: storage.Location) -> "Model":
-    """Opens a version folder, or the highest version in the folder above."""
-    return Model(open_model(path))
+def load(path: storage.Location, *, in_memory: bool = False) -> Model:
+    """Opens a version folder, or the highest version in the folder above.
 
+    Args:
+        in_memory: Reads large arrays whole, so that the model no longer depends on its files.
+    """
+    folder = version_folder(path)
+    card = read_card(folder)
 
-class Model(Predictor):
-    """A loaded export. `path` is its version folder."""
+    @cache
+    def read(name: str) -> Any:
+        with blaming(folder, name):
+            return _contents(storage.join(folder, name), in_memory)
 
-    def __init__(self, stored: StoredModel) -> None:
-        self.path, self.card, self.schema = stored.path, stored.card, stored.schema
-        self.classes, self.multi, self._inputs = stored.classes, stored.multi, stored.inputs
-        try:
-            self._saved = _load_saved_model(self.path)
-        except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"TensorFlow {tf.__version__} cannot load {self.path}: {str(error).splitlines()[0]} "
-                f"Install the version that {layout.CARD_FILE} names."
-            ) from error
-        state = json.loads(storage.read_bytes(storage.join(self.path, layout.ENCODER_FILE)))
-        self.encoder = Encoder.from_json(state, self.schema.columns)
-
-    def probabilities(self, columns: Sequence[Column]) -> np.ndarray:
-        return self._run(layout.SPARSE if self._compact else layout.DEFAULT, "probabilities", columns)
-
-    def embeddings(self, columns: Sequence[Column]) -> np.ndarray:
-        return self._run(layout.EMBED_SPARSE if self._compact else layout.EMBED, "embedding", columns)
-
-    def restore(self) -> tuple[Encoder, list[tuple[np.ndarray, np.ndarray]]]:
-        """The fitted encoder and the folded (kernel, bias) layers, for training to continue from."""
-        if not self._saved.layers:
-            raise InputError(
-                f"{self.path} holds a custom Keras network, whose layers cannot be rebuilt from an export. "
-                "Pass that Keras model to a new fit instead."
-            )
-        return self.encoder, [(kernel.numpy(), bias.numpy()) for kernel, bias in self._saved.layers]
-
-    def report(self) -> Page:
-        """The report that training wrote."""
-        try:
-            return Page(storage.read_bytes(storage.join(self.path, layout.REPORT_FILE)).decode())
-        except OSError as error:
-            raise InputError(
-                f"{self.path} has no {layout.REPORT_FILE}. Its scores are in `.card`."
-            ) from error
-
-    @cached_property
-    def _compact(self) -> bool:
-        return any(names.ids for names in self._inputs)
-
-    @property
-    def _differentiable(self) -> Any:
-        return self._saved
-
-    def _run(self, signature: str, output: str, columns: Sequence[Column]) -> np.ndarray:
-        self.encoder.check(columns)
-        function = self._saved.signatures[signature]
-        feeds = (feed(self._inputs, batch, compact=self._compact) for batch in self._batches(columns))
-        return np.concatenate(
-            [function(**tf.nest.map_structure(tf.constant, arrays))[output] for arrays in feeds]
+    with blaming(folder, layout.CARD_FILE):
+        schema = Schema.from_json(card["schema"])
+        parts = (_format_1 if card["format_version"] == 1 else _format_2)(folder, card, read)
+        encoder = Encoder.from_files(lambda name: bytes(read(layout.EXTRA + name)), schema.columns)
+        facts = {"classes": tuple(card["classes"]), "multi": card["multi_label"]}
+        return Model(
+            schema, encoder, temperature=card["temperature"], card=card, path=folder, **facts, **parts
         )
 
-    def _batches(self, columns: Sequence[Column]) -> Iterator[list[Column]]:
-        """Sized for the worst case, in which one long row sets the padding of all the others."""
-        widest = sum(
-            int(np.diff(column.values.indptr).max(initial=0)) if names.ids else column.spec.width
-            for names, column in zip(self._inputs, columns, strict=True)
-            if sparse.issparse(column.values)
-        )
-        for rows in row_runs(columns, widest):
-            yield [column.take(rows) for column in columns]
+
+def _format_2(folder: str, card: dict[str, Any], read: Callable[[str], Any]) -> dict[str, Any]:
+    stored = json.loads(bytes(read(layout.MODEL_FILE)))
+    for key, value in stored["facts"].items():
+        if card[key] != value:
+            raise damaged(folder, f"{key!r} in {layout.CARD_FILE} has changed since the export")
+
+    def array(name: str) -> np.ndarray:
+        place = stored["arrays"][name]
+        flat = np.frombuffer(read(place["file"]), place["dtype"], math.prod(place["shape"]), place["offset"])
+        return flat.reshape(place["shape"])
+
+    layers = tuple((array(f"kernel/{depth}"), array(f"bias/{depth}")) for depth in range(stored["layers"]))
+    return {
+        "network": Network(layers) if layers else _saved_network(folder, card),
+        "links": stored["links"] and _link_table(stored["links"], array, card["multi_label"]),
+        "known": KnownDocuments.from_files(lambda name: read(layout.EXTRA + name))
+        if stored["known"]
+        else None,
+        "decisions": Decisions.from_json(stored["decisions"]),
+        "usual": stored["usual"] and Usual.from_json(stored["usual"]),
+    }
 
 
-def _load_saved_model(path: str) -> Any:
-    """TensorFlow looks for the variables with a glob, which a folder such as "papers [2024]" defeats."""
-    if storage.is_remote(path) or glob.escape(path) == path:
-        return tf.saved_model.load(path)
-    with tempfile.TemporaryDirectory() as plain:
-        return tf.saved_model.load(shutil.copytree(path, f"{plain}/model"))
+def _format_1(folder: str, card: dict[str, Any], read: Callable[[str], Any]) -> dict[str, Any]:
+    """Its weights and its classes are kept only by the SavedModel."""
+    from nsl_nodenet.serving.keras_network import has_classes
+
+    if not has_classes(bytes(read(layout.GRAPH_FILE)), card["classes"]):
+        raise damaged(folder, f"'classes' in {layout.CARD_FILE} has changed since the export")
+    return {"network": _saved_network(folder, card)}
+
+
+def _saved_network(folder: str, card: dict[str, Any]) -> Network:
+    from nsl_nodenet.serving.keras_network import network_from_saved_model
+
+    inputs = tuple(Input(entry["name"], entry.get("ids"), entry.get("values")) for entry in card["inputs"])
+    return network_from_saved_model(folder, inputs)
+
+
+def _link_table(stored: dict[str, Any], array: Callable[[str], np.ndarray], multi: bool) -> LinkTable:
+    hashes = array("links/hashes")
+    buffers = (pa.py_buffer(array(f"links/key_{part}")) for part in ("ends", "bytes"))
+    keys = pa.LargeStringArray.from_buffers(len(hashes), *buffers)
+    network = LinkNetwork({name: array(f"link_network/{name}") for name in stored["weights"]}, multi)
+    return LinkTable(keys, hashes, array("links/positions"), array("links/rows"), stored["inside"], network)
+
+
+def _contents(path: str, in_memory: bool) -> Any:
+    if in_memory or storage.is_remote(path) or Path(path).stat().st_size < _MAPPED_FROM_BYTES:
+        return storage.read_bytes(path)
+    with Path(path).open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

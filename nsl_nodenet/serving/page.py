@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from nsl_nodenet.outputs import atomic_file
+from nsl_nodenet.storage import atomic_file
 
 
 @dataclass(frozen=True, repr=False)

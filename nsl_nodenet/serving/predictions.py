@@ -1,14 +1,40 @@
-"""The table of predictions: which columns it has and how probabilities fill them."""
+"""The table of predictions: which columns it has and how a model's answers fill them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.metrics import decide
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph
+from nsl_nodenet.graph.arrow import from_numbers, from_strings
+from nsl_nodenet.progress import log
+from nsl_nodenet.serving.documents import answered
+from nsl_nodenet.serving.explanations import explanations
+from nsl_nodenet.serving.links import Matches
+
+if TYPE_CHECKING:
+    from nsl_nodenet.serving.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a model makes of some documents.
+
+    Attributes:
+        situations: Where each answer came from: "in_graph", "new_linked" or "new".
+        content_logits: The network's, over its temperature, before any link is counted.
+        matches: The links that counted, if any were given.
+    """
+
+    probabilities: np.ndarray
+    situations: np.ndarray
+    latent: np.ndarray
+    content_logits: np.ndarray
+    matches: Matches | None
 
 
 @dataclass(frozen=True)
@@ -17,48 +43,104 @@ class PredictOptions:
 
     Attributes:
         top_k: The likeliest classes with their probabilities, in place of a column for every class.
-        threshold: The confidence below which the label is left empty.
+        threshold: The least probability of a label. With several labels per document it replaces the
+            model's own cut-offs, unless it is 0.
         embeddings: The latent layer.
-        explain: The words or columns behind the prediction.
+        explain: The words, columns and references behind the prediction.
+        precision: Gives only labels so confident that this share of them should be right.
     """
 
     top_k: int | None = None
     threshold: float = 0.0
     embeddings: bool = False
     explain: bool = False
+    precision: float | None = None
 
     def __post_init__(self) -> None:
         if self.top_k is not None:
             check_top_k(self.top_k)
         if not 0 <= self.threshold <= 1:
-            raise InputError(f"--threshold is {self.threshold}. Give a confidence from 0 to 1, such as 0.8.")
+            raise InputError(
+                f"{option('threshold')} is {self.threshold}. Give a confidence from 0 to 1, such as 0.8."
+            )
+
+    @classmethod
+    def among(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
+        """The options, and the other keywords."""
+        others = dict(keywords)
+        return cls(**{f.name: others.pop(f.name) for f in fields(cls) if f.name in others}), others
 
 
 def check_top_k(top_k: int) -> None:
     if top_k < 1:
-        raise InputError(f"--top-k is {top_k}. Give a whole number from 1 up.")
+        raise InputError(f"{option('top_k')} is {top_k}. Give a whole number from 1 up.")
 
 
-def prediction_columns(
-    probabilities: np.ndarray, classes: Sequence[str], multi: bool, options: PredictOptions
-) -> dict[str, Any]:
-    """label, confidence and the probabilities. With `multi`, confidence is that of the least sure class."""
-    names = pa.array(classes, pa.string())
-    sureness = np.maximum(probabilities, 1 - probabilities)
-    confidence = sureness.min(axis=1) if multi else probabilities.max(axis=1)
-    abstains = confidence < options.threshold
+def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictOptions) -> Iterator[pa.Table]:
+    """One table for each chunk of documents."""
+    if options.precision is not None:
+        model.decisions.check_precision(options.precision)
+    names, count, labelled = _class_array(model), 0, 0
+    for chunk, answers in answered(model, chunks, options.precision):
+        decided = _decided(model, chunk, answers, options)
+        count, labelled = count + len(decided), labelled + decided.any(axis=1).sum()
+        columns = {"id": from_strings(chunk.ids).cast(pa.string())}
+        columns |= _labels(answers.probabilities, decided, names, model.multi, options)
+        columns |= _probabilities(answers.probabilities, names, model.classes, options.top_k)
+        if options.explain:
+            columns["explanation"] = explanations(model, chunk.columns, chunk.references, answers, decided)
+        if options.embeddings:
+            vectors = from_numbers(answers.latent.ravel())
+            columns["embedding"] = pa.FixedSizeListArray.from_arrays(vectors, answers.latent.shape[1])
+        yield pa.Table.from_arrays(list(columns.values()), list(columns))
+    if options.precision:
+        log.info(f"Labelled {labelled:,} of {count:,} documents, and left the others to a person.")
+
+
+def _class_array(model: "Model") -> pa.Array:
+    """The classes, in the type that the training labels had."""
+    typed = model.schema.typed(model.classes)
+    if typed.dtype == bool:
+        return from_numbers(typed.view(np.uint8)).cast(pa.bool_())
+    return from_numbers(typed) if typed.dtype.kind in "iuf" else from_strings(model.classes).cast(pa.string())
+
+
+def _decided(model: "Model", chunk: Graph, answers: Answers, options: PredictOptions) -> np.ndarray:
+    decided = model.decisions.decide(
+        answers.probabilities, model.multi, answers.situations, options.threshold or None, options.precision
+    )
+    if options.precision and model.usual is not None:
+        # The precision was measured on documents like the training ones, and says nothing about others.
+        decided[model.usual.foreign(model, chunk.columns) & (answers.situations != "in_graph")] = False
+    return decided
+
+
+def _labels(
+    probabilities: np.ndarray, decided: np.ndarray, names: pa.Array, multi: bool, options: PredictOptions
+) -> dict[str, pa.Array]:
+    """With `multi`, confidence is that of the least certain yes or no, and an empty list is an answer."""
     if multi:
-        decided = decide(probabilities, multi) & ~abstains[:, None]
-        starts = pa.array(np.r_[0, decided.sum(axis=1).cumsum()], pa.int32())
-        label = pa.ListArray.from_arrays(starts, names.take(decided.nonzero()[1]), mask=pa.array(abstains))
+        starts = from_numbers(np.append(0, decided.sum(axis=1).cumsum()).astype(np.int32))
+        label = pa.ListArray.from_arrays(starts, names.take(from_numbers(decided.nonzero()[1])))
+        confidence = np.where(decided, probabilities, 1 - probabilities).min(axis=1)
     else:
-        label = names.take(pa.array(probabilities.argmax(axis=1), mask=abstains))
+        best = probabilities.argmax(axis=1)
+        label, confidence = names.take(from_numbers(best)), probabilities[np.arange(len(best)), best]
+    if options.precision or (options.threshold and not multi):
+        is_given = from_numbers(decided.any(axis=1).view(np.uint8)).cast(pa.bool_())
+        label = pc.if_else(is_given, label, pa.nulls(len(label), label.type))
+    return {"label": label, "confidence": from_numbers(confidence)}
 
-    columns = {"label": label, "confidence": confidence}
-    if options.top_k is None:
-        return columns | {f"p_{name}": probabilities[:, index] for index, name in enumerate(classes)}
-    ranking = np.argsort(-probabilities, axis=1, kind="stable")[:, : options.top_k]
-    for rank, ranked in enumerate(ranking.T, start=1):
-        columns[f"label_{rank}"] = names.take(ranked)
-        columns[f"confidence_{rank}"] = probabilities[np.arange(len(ranked)), ranked]
+
+def _probabilities(
+    probabilities: np.ndarray, names: pa.Array, classes: tuple[str, ...], top_k: int | None
+) -> dict[str, pa.Array]:
+    if top_k is None:
+        return {f"p_{name}": from_numbers(each) for name, each in zip(classes, probabilities.T, strict=True)}
+    columns, rows, remaining = {}, np.arange(len(probabilities)), probabilities.copy()
+    for rank in range(1, min(top_k, len(classes)) + 1):
+        best = remaining.argmax(axis=1)
+        columns[f"label_{rank}"] = names.take(from_numbers(best))
+        columns[f"confidence_{rank}"] = from_numbers(remaining[rows, best])
+        remaining[rows, best] = -1
     return columns

@@ -12,18 +12,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.outputs import atomic_file, check_not_an_input
+from nsl_nodenet.graph.arrow import from_numbers, from_strings, rewritten, to_numbers
+from nsl_nodenet.storage import atomic_file, check_not_an_input
 
 Tables = Iterable[pa.Table]
 LABEL_SEPARATOR = "|"
+_FORMULA = "^[-=+@]"
 _NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
 @contextmanager
-def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[Callable[[Tables], int]]:
+def table_writer(destination: str | os.PathLike[str], *sources: Any) -> Iterator[Callable[[Tables], int]]:
     """Yields a function that writes one or more tables of the same columns, and counts their rows.
 
     "-" is CSV on stdout. Enter it before the slow work, so that a wrong name is reported at once.
@@ -33,7 +34,7 @@ def table_writer(destination: str | os.PathLike[str], source: Any) -> Iterator[C
         return
     if "://" in os.fspath(destination):
         raise InputError(f"Cannot write {destination}: results go to a local file. Copy it afterwards.")
-    check_not_an_input(destination, source)
+    check_not_an_input(destination, *sources)
     name = os.fspath(destination).lower()
     writer = next((writer for ending, writer in _WRITERS.items() if name.endswith(ending)), None)
     if writer is None:
@@ -62,9 +63,11 @@ def _write_csv(sink: Any, tables: Tables, delimiter: str = ",") -> None:
 
 
 def _write_parquet(sink: Any, tables: Tables) -> None:
+    from pyarrow import parquet  # slow to import
+
     remaining = iter(tables)
     first = next(remaining)
-    with pyarrow.parquet.ParquetWriter(sink, first.schema, use_dictionary=["label"]) as writer:
+    with parquet.ParquetWriter(sink, first.schema, use_dictionary=["label"]) as writer:
         for table in itertools.chain([first], remaining):
             writer.write_table(table)
 
@@ -88,32 +91,33 @@ _WRITERS: dict[str, Callable[[Any, Tables], None]] = {
 
 def _flatten(table: pa.Table) -> pa.Table:
     """One plain value per cell, and none that a spreadsheet would run."""
-    columns: dict[str, Any] = {}
+    columns: dict[str, pa.Array] = {}
     for name, chunks in zip(table.column_names, table.columns, strict=True):
         column = chunks.combine_chunks()
         if pa.types.is_fixed_size_list(column.type):
-            matrix = column.flatten().to_numpy().reshape(-1, column.type.list_size)
-            columns |= {f"{name}_{index}": values for index, values in enumerate(matrix.T)}
-        elif pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+            matrix = to_numbers(column.flatten()).reshape(-1, column.type.list_size)
+            columns |= {f"{name}_{index}": from_numbers(values) for index, values in enumerate(matrix.T)}
+        elif pa.types.is_primitive(column.type):
             columns[name] = column
         else:
             columns[name] = _defuse(_joined(column) if pa.types.is_list(column.type) else column)
-    return pa.table(columns)
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def _joined(lists: pa.ListArray) -> pa.Array:
     if not pa.types.is_struct(lists.type.value_type):
-        return pc.binary_join(lists, LABEL_SEPARATOR)
-    reasons = (
+        separator = from_strings([LABEL_SEPARATOR]).cast(pa.string())[0]
+        return pc.binary_join(lists.cast(pa.list_(pa.string())), separator)
+    return from_strings(
         " | ".join(f"{reason['feature']} ({reason['weight']:+.2f})" for reason in row)
         for row in lists.to_pylist()
     )
-    return pa.array(reasons, pa.string())
 
 
 def _defuse(texts: pa.Array) -> pa.Array:
     """A leading apostrophe makes a spreadsheet show text that it would take for a formula."""
-    is_formula = pc.and_not(
-        pc.match_substring_regex(texts, "^[-=+@]"), pc.match_substring_regex(texts, _NUMBER)
+    if not pc.any(pc.match_substring_regex(texts, _FORMULA)).as_py():
+        return texts
+    return pc.if_else(
+        pc.match_substring_regex(texts, _NUMBER), texts, rewritten(texts, ((_FORMULA, r"'\0"),))
     )
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", texts, ""), texts)

@@ -1,0 +1,106 @@
+"""All of predicting that needs TensorFlow: a user's own Keras network, and the weights of model format 1."""
+
+import glob
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet import storage
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.graph import Column
+from nsl_nodenet.serving import layout
+from nsl_nodenet.serving.inputs import Input, feed
+from nsl_nodenet.serving.network import Network
+from nsl_nodenet.tf_import import tf
+
+_DENSE_CELLS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class KerasNetwork(Network):
+    """A network without folded layers: `KerasNetwork((), module)`, for a `models.mlp.Network`."""
+
+    module: Any
+
+    def run(self, encoder: Encoder, columns: Sequence[Column]) -> tuple[np.ndarray, np.ndarray]:
+        runs = _runs(columns[0].values.shape[0], encoder.width)
+        parts = [self._run(encoder, [column.take(rows) for column in columns]) for rows in runs]
+        latent, logits = map(np.concatenate, zip(*parts, strict=True))
+        return latent, logits
+
+    def latent_and_logits(self, features: Any) -> tuple[np.ndarray, np.ndarray]:
+        parts = [self.module.latent_and_logits(_tensor(features[rows])) for rows in _runs(*features.shape)]
+        latent, logits = map(np.concatenate, zip(*parts, strict=True))
+        return latent, logits
+
+    def shares(self, values: sparse.csr_array, parts: Any, weights: np.ndarray) -> sparse.csr_array:
+        found = []
+        for rows in _runs(values.shape[0], max(parts.shape)):
+            features = _tensor(values[rows] @ parts)
+            with tf.GradientTape() as tape:
+                tape.watch(features)
+                total = tf.reduce_sum(self._logits(features) * weights[rows].astype(np.float32))
+            found.append(values[rows].multiply(tape.gradient(total, features).numpy() @ parts.T))
+        return sparse.vstack(found, format="csr")
+
+    def _run(self, encoder: Encoder, columns: Sequence[Column]) -> tuple[Any, Any]:
+        return self.latent_and_logits(encoder.transform(columns))
+
+    def _logits(self, features: tf.Tensor) -> tf.Tensor:
+        return self.module.latent_and_logits(features)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class SavedNetwork(KerasNetwork):
+    """The same network inside its SavedModel, which gives the latent layer only from raw inputs."""
+
+    inputs: tuple[Input, ...]
+
+    def _run(self, encoder: Encoder, columns: Sequence[Column]) -> tuple[Any, Any]:
+        arrays = feed(self.inputs, encoder.inputs(columns), compact=False)
+        outputs = self.module.signatures[layout.EMBED](**tf.nest.map_structure(tf.constant, arrays))
+        return outputs["embedding"], self._logits(_tensor(encoder.transform(columns)))
+
+    def _logits(self, features: tf.Tensor) -> tf.Tensor:
+        return self.module.logits(features)
+
+
+def network_from_saved_model(folder: str, inputs: tuple[Input, ...]) -> Network:
+    try:
+        saved = _load(folder)
+    except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"TensorFlow {tf.__version__} cannot load {folder}: {str(error).splitlines()[0]} "
+            f"Install the version that {layout.CARD_FILE} names."
+        ) from error
+    layers = tuple((kernel.numpy(), bias.numpy()) for kernel, bias in getattr(saved, "layers", ()))
+    return Network(layers) if layers else SavedNetwork((), saved, inputs)
+
+
+def has_classes(graph: bytes, classes: Sequence[str]) -> bool:
+    """Whether a saved_model.pb holds exactly these class names, in this order."""
+    return tf.make_tensor_proto(classes, tf.string).SerializeToString() in graph
+
+
+def _load(folder: str) -> Any:
+    """TensorFlow looks for the variables with a glob, which a folder such as "papers [2024]" defeats."""
+    if storage.is_remote(folder) or glob.escape(folder) == folder:
+        return tf.saved_model.load(folder)
+    with tempfile.TemporaryDirectory() as plain:
+        return tf.saved_model.load(shutil.copytree(folder, f"{plain}/model"))
+
+
+def _runs(count: int, width: int) -> Iterator[slice]:
+    """At least one run of rows, each small enough to be made dense."""
+    step = max(1, _DENSE_CELLS // width)
+    return (slice(start, start + step) for start in range(0, max(count, 1), step))
+
+
+def _tensor(features: Any) -> tf.Tensor:
+    return tf.constant(features.toarray() if sparse.issparse(features) else features, tf.float32)

@@ -1,0 +1,147 @@
+"""What a new document's links say about it: one precomputed row for each id that training saw."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from nsl_nodenet.graph.arrow import from_strings, to_numbers
+from nsl_nodenet.graph.ids import normalise
+from nsl_nodenet.graph.references import References
+from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
+
+# How the `links` input of a signature is split, in RE2: by the first of these that it holds.
+# So an id may contain a later separator, as titles and old DOIs do. Spaces around an id are dropped.
+LINK_SEPARATORS = (r"[\n\t]", r"[;|]", r"[, ]")
+
+_KINDS = 3
+_CELLS_AT_ONCE = 2**21
+
+
+class Matches(NamedTuple):
+    """The links that a table knows, one entry for each, in the order of their documents.
+
+    Attributes:
+        rows: Of the table.
+        references: Positions in `References.ids`.
+    """
+
+    documents: np.ndarray
+    kinds: np.ndarray
+    rows: np.ndarray
+    references: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class LinkTable:
+    """Looks links up, and has `network` weigh their rows against the document's content.
+
+    Attributes:
+        keys: Arrow strings: the normalised ids and aliases, each once.
+        hashes: uint64, ascending, one for each key. They let an id be found without reading all keys.
+        positions: int32: each key's row.
+        rows: float16 [ids, tables, classes].
+        inside: How many rows are training documents. The rest are works that those cite.
+    """
+
+    keys: pa.Array
+    hashes: np.ndarray
+    positions: np.ndarray
+    rows: np.ndarray
+    inside: int
+    network: LinkNetwork
+
+    @classmethod
+    def of(
+        cls, ids: Any, outside_ids: Any, rows: np.ndarray, network: LinkNetwork, aliases: Any = None
+    ) -> Self:
+        """`rows` are those of `ids` and then of `outside_ids`. `aliases` has another name for each id."""
+        inside = np.arange(len(ids))
+        # Where two documents answer to one name, it means the one that references call so.
+        named = [] if aliases is None else [(aliases, inside)]
+        named += [(ids, inside), (outside_ids, np.arange(len(ids), len(rows)))]
+        keys = pa.concat_arrays([_keys(names) for names, _ in named])
+        filled = np.flatnonzero(to_numbers(pc.binary_length(keys)))
+        hashes, first = np.unique(_hashes(keys)[filled], return_index=True)
+        positions = np.concatenate([positions for _, positions in named])[filled[first]].astype(np.int32)
+        rows = np.ascontiguousarray(rows, np.float16)
+        return cls(keys.take(filled[first]), hashes, positions, rows, len(ids), network)
+
+    def find(self, ids: Any) -> np.ndarray:
+        """The row of each id, however it is spelled, or -1."""
+        if not len(self.hashes):
+            return np.full(len(ids), -1)
+        hashes = _hashes(_keys(ids))
+        places = np.minimum(np.searchsorted(self.hashes, hashes), len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, self.positions[places], -1)
+
+    def match(self, references: References, own_ids: Any = None) -> Matches:
+        """Each known link once. One from a document to itself, as `own_ids` names it, is left out."""
+        both = (references.cites, references.cited_by)
+        documents = np.concatenate([np.arange(m.shape[0]).repeat(np.diff(m.indptr)) for m in both])
+        named = np.concatenate([matrix.indices for matrix in both])
+        rows = self.find(references.ids)[named]
+        incoming, outside = np.arange(len(named)) >= references.cites.nnz, rows >= self.inside
+        kinds = np.where(incoming, CITED_BY, np.where(outside, OUTSIDE, CITES))
+        usable = (rows >= 0) & ~(incoming & outside)
+        if own_ids is not None:
+            usable &= rows != self.find(own_ids)[documents]
+        order = (documents * _KINDS + kinds) * len(self.rows) + rows
+        kept = np.flatnonzero(usable)[np.unique(order[usable], return_index=True)[1]]
+        return Matches(documents[kept], kinds[kept], rows[kept], named[kept])
+
+    def logits(self, content: np.ndarray, matches: Matches) -> np.ndarray:
+        """The logits with links. A document without a match keeps exactly its `content` logits."""
+        logits = content.copy()
+        for documents, means, counts in self._means(matches):
+            logits[documents] = self.network(content[documents], means, counts)
+        return logits
+
+    def _means(self, matches: Matches) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """A run of linked documents at a time, with what the network reads about them."""
+        linked, numbers = np.unique(matches.documents, return_inverse=True)
+        counts = np.bincount(numbers * _KINDS + matches.kinds, minlength=len(linked) * _KINDS)
+        starts = np.concatenate([[0], counts.cumsum()])
+        shape = self.rows.shape[1:]
+        step = max(1, _CELLS_AT_ONCE // (_KINDS * shape[0] * shape[1]))
+        for first in range(0, len(linked), step):
+            bounds = starts[first * _KINDS : (first + step) * _KINDS + 1]
+            sizes = np.diff(bounds)
+            used, columns = np.unique(matches.rows[bounds[0] : bounds[-1]], return_inverse=True)
+            weights = (1 / sizes.repeat(sizes)).astype(np.float32)
+            average = sparse.csr_array((weights, columns, bounds - bounds[0]), (len(sizes), len(used)))
+            means = average @ self.rows[used].reshape(len(used), -1).astype(np.float32)
+            yield (
+                linked[first : first + step],
+                means.reshape(-1, _KINDS, *shape),
+                sizes.reshape(-1, _KINDS).astype(np.float32),
+            )
+
+
+def cited_in(cells: Iterable[str]) -> References:
+    """The references in each row's `links` input."""
+    ids: dict[str, int] = {}
+    named, ends = [], [0]
+    for cell in cells:
+        separator = next((each for each in LINK_SEPARATORS if re.search(each, cell)), LINK_SEPARATORS[0])
+        pieces = filter(None, (piece.strip(" \r") for piece in re.split(separator, cell)))
+        named += sorted({ids.setdefault(piece, len(ids)) for piece in pieces})
+        ends.append(len(named))
+    shape = (len(ends) - 1, len(ids))
+    cites = sparse.csr_array((np.ones(len(named), bool), np.array(named, int), np.array(ends)), shape)
+    return References(from_strings(ids), cites, sparse.csr_array(shape, dtype=bool))
+
+
+def _keys(ids: Any) -> pa.Array:
+    return normalise(ids if isinstance(ids, pa.Array) else from_strings(ids)).cast(pa.large_string())
+
+
+def _hashes(keys: pa.Array) -> np.ndarray:
+    digests = [blake2b(key, digest_size=8).digest() for key in keys.cast(pa.large_binary()).to_pylist()]
+    return np.frombuffer(b"".join(digests), "<u8")
