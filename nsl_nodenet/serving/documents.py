@@ -19,18 +19,14 @@ if TYPE_CHECKING:
 
 
 def open_documents(source: Any, model: "Model", **reading: Any) -> Iterator[Graph]:
-    """Chunks of rows, of which there is at least one. Shows the reader's notes, each once."""
+    """Chunks of rows, of which there is at least one."""
     if model.links is None:
-        if reading.pop("edges", None) is not None or reading.get("links"):
+        if reading.get("edges") is not None or reading.get("links"):
             log.warning("This model keeps nothing about links, so it goes by the content alone.")
-        reading["links"] = False
-    count, shown, bar = 0, set[str](), None
+        reading |= {"links": False, "edges": None, "edge_source": None, "edge_target": None}
+    count, bar = 0, None
     with ExitStack() as stack:
         for chunk in read_documents(source, model.schema, classes=model.classes, **reading):
-            for note in chunk.notes:
-                if note not in shown:
-                    shown.add(note)
-                    log.info(note)
             if count:  # a bar takes longer to import than one chunk takes to classify
                 bar = bar or stack.enter_context(progress_bar("Classifying", None, " documents"))
                 bar.update(count - bar.n)

@@ -35,10 +35,12 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
         "temperature": float(model.temperature),
         "schema": model.schema.to_json(),
     }
+    links = model.links
     stored = {
         "facts": facts,
         "layers": len(model.network.layers),
-        "links": model.links and {"inside": model.links.inside, "weights": list(model.links.network.weights)},
+        "links": links
+        and {"inside": links.inside, "form": links.form, "weights": list(links.network.weights)},
         "known": model.known is not None,
         "decisions": model.decisions.to_json(),
         "usual": model.usual and model.usual.to_json(),

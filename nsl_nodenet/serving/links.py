@@ -1,6 +1,5 @@
 """What a new document's links say about it: one precomputed row for each id that training saw."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -11,14 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from nsl_nodenet.graph.arrow import from_strings, to_numbers
-from nsl_nodenet.graph.ids import normalise
+from nsl_nodenet.graph.arrow import from_strings, rewritten, to_numbers
+from nsl_nodenet.graph.ids import LIST_REWRITES, normalise
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
-
-# How the `links` input of a signature is split, in RE2: by the first of these that it holds.
-# So an id may contain a later separator, as titles and old DOIs do. Spaces around an id are dropped.
-LINK_SEPARATORS = (r"[\n\t]", r"[;|]", r"[, ]")
 
 _KINDS = 3
 _CELLS_AT_ONCE = 2**21
@@ -48,6 +43,7 @@ class LinkTable:
         positions: int32: each key's row.
         rows: float16 [ids, tables, classes].
         inside: How many rows are training documents. The rest are works that those cite.
+        form: Which of `LIST_REWRITES` splits the `links` input of a signature.
     """
 
     keys: pa.Array
@@ -55,6 +51,7 @@ class LinkTable:
     positions: np.ndarray
     rows: np.ndarray
     inside: int
+    form: str
     network: LinkNetwork
 
     @classmethod
@@ -71,7 +68,18 @@ class LinkTable:
         hashes, first = np.unique(_hashes(keys)[filled], return_index=True)
         positions = np.concatenate([positions for _, positions in named])[filled[first]].astype(np.int32)
         rows = np.ascontiguousarray(rows, np.float16)
-        return cls(keys.take(filled[first]), hashes, positions, rows, len(ids), network)
+        return cls(keys.take(filled[first]), hashes, positions, rows, len(ids), _list_form(keys), network)
+
+    def cited_in(self, cells: Iterable[str]) -> References:
+        """The references that each row's `links` input lists."""
+        ids: dict[str, int] = {}
+        named, ends = [], [0]
+        for lines in rewritten(from_strings(cells), LIST_REWRITES[self.form]).to_pylist():
+            named += sorted({ids.setdefault(line, len(ids)) for line in lines.split("\n") if line})
+            ends.append(len(named))
+        shape = (len(ends) - 1, len(ids))
+        cites = sparse.csr_array((np.ones(len(named), bool), np.array(named, int), np.array(ends)), shape)
+        return References(from_strings(ids), cites, sparse.csr_array(shape, dtype=bool))
 
     def find(self, ids: Any) -> np.ndarray:
         """The row of each id, however it is spelled, or -1."""
@@ -124,18 +132,10 @@ class LinkTable:
             )
 
 
-def cited_in(cells: Iterable[str]) -> References:
-    """The references in each row's `links` input."""
-    ids: dict[str, int] = {}
-    named, ends = [], [0]
-    for cell in cells:
-        separator = next((each for each in LINK_SEPARATORS if re.search(each, cell)), LINK_SEPARATORS[0])
-        pieces = filter(None, (piece.strip(" \r") for piece in re.split(separator, cell)))
-        named += sorted({ids.setdefault(piece, len(ids)) for piece in pieces})
-        ends.append(len(named))
-    shape = (len(ends) - 1, len(ids))
-    cites = sparse.csr_array((np.ones(len(named), bool), np.array(named, int), np.array(ends)), shape)
-    return References(from_strings(ids), cites, sparse.csr_array(shape, dtype=bool))
+def _list_form(keys: pa.Array) -> str:
+    """Spaces separate ids, unless the ids themselves hold some, as titles do. Then commas may not either."""
+    spaced, with_comma = (to_numbers(pc.match_substring(keys, mark)).sum() for mark in " ,")
+    return "ids" if spaced <= len(keys) / 100 else "phrases" if with_comma else "names"
 
 
 def _keys(ids: Any) -> pa.Array:

@@ -96,7 +96,9 @@ def _link_table(stored: dict[str, Any], array: Callable[[str], np.ndarray], mult
     buffers = (pa.py_buffer(array(f"links/key_{part}")) for part in ("ends", "bytes"))
     keys = pa.LargeStringArray.from_buffers(len(hashes), *buffers)
     network = LinkNetwork({name: array(f"link_network/{name}") for name in stored["weights"]}, multi)
-    return LinkTable(keys, hashes, array("links/positions"), array("links/rows"), stored["inside"], network)
+    return LinkTable(
+        keys, hashes, array("links/positions"), array("links/rows"), stored["inside"], stored["form"], network
+    )
 
 
 def _contents(path: str, in_memory: bool) -> Any:

@@ -80,9 +80,19 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
     """One table for each chunk of documents."""
     if options.precision is not None:
         model.decisions.check_precision(options.precision)
-    names, count, labelled = _class_array(model), 0, 0
+    names, count, labelled, foreign = _class_array(model), 0, 0, 0
     for chunk, answers in answered(model, chunks, options.precision):
-        decided = _decided(model, chunk, answers, options)
+        decided = model.decisions.decide(
+            answers.probabilities,
+            model.multi,
+            answers.situations,
+            options.threshold or None,
+            options.precision,
+        )
+        if options.precision and model.usual is not None:
+            # The precision was measured on documents like the training ones, and says nothing about others.
+            unknown = model.usual.foreign(model, chunk.columns) & (answers.situations == "new")
+            decided[unknown], foreign = False, foreign + unknown.sum()
         count, labelled = count + len(decided), labelled + decided.any(axis=1).sum()
         columns = {"id": from_strings(chunk.ids).cast(pa.string())}
         columns |= _labels(answers.probabilities, decided, names, model.multi, options)
@@ -94,7 +104,8 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
             columns["embedding"] = pa.FixedSizeListArray.from_arrays(vectors, answers.latent.shape[1])
         yield pa.Table.from_arrays(list(columns.values()), list(columns))
     if options.precision:
-        log.info(f"Labelled {labelled:,} of {count:,} documents, and left the others to a person.")
+        reason = f" It knows almost nothing about {foreign:,} of those left." if foreign else ""
+        log.info(f"The model labelled {labelled:,} of {count:,} documents at that precision.{reason}")
 
 
 def _class_array(model: "Model") -> pa.Array:
@@ -103,16 +114,6 @@ def _class_array(model: "Model") -> pa.Array:
     if typed.dtype == bool:
         return from_numbers(typed.view(np.uint8)).cast(pa.bool_())
     return from_numbers(typed) if typed.dtype.kind in "iuf" else from_strings(model.classes).cast(pa.string())
-
-
-def _decided(model: "Model", chunk: Graph, answers: Answers, options: PredictOptions) -> np.ndarray:
-    decided = model.decisions.decide(
-        answers.probabilities, model.multi, answers.situations, options.threshold or None, options.precision
-    )
-    if options.precision and model.usual is not None:
-        # The precision was measured on documents like the training ones, and says nothing about others.
-        decided[model.usual.foreign(model, chunk.columns) & (answers.situations != "in_graph")] = False
-    return decided
 
 
 def _labels(
