@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph.columns import Column, Kind
+from nsl_nodenet.graph.copies import digests
 from nsl_nodenet.graph.findings import ColumnSummary, Diagnosis
 from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.graph.labels import Labels
@@ -23,29 +24,24 @@ def check_trainable(graph: Graph) -> None:
         raise InputError(problems[0])
 
 
-def _note(graph: Graph, start: str) -> str:
-    return next((note for note in graph.notes if note.startswith(start)), "")
-
-
 def _problems(graph: Graph) -> list[str]:
     labels, counts = graph.labels, graph.edge_counts
     where = f"{graph.name}, column {graph.label_column!r}" if graph.label_column else graph.name
     sizes = labels.sizes
     labelled, present = int(labels.known.sum()), np.flatnonzero(sizes)
-    problems = []
+    problems, label = [], option("label")
     if not labelled:
-        advice = _note(graph, LABEL_NOTE).removeprefix(f"{LABEL_NOTE} ")
-        advice = advice or "Label some nodes of each class, or choose a column with --label."
+        advice = graph.label_advice or f"Label some nodes of each class, or choose a column with {label}."
         problems.append(f"{where} has no labels. {advice}")
     elif len(present) == 1:
         problems.append(
             f"{where} has only one class, {labels.classes[present[0]]!r}. Label some nodes of another class, "
-            "or choose another column with --label."
+            f"or choose another column with {label}."
         )
     elif labelled > 20 and len(present) > 0.9 * sizes.sum():
         problems.append(
             f"{where} has {len(present):,} classes for {labelled:,} labelled nodes, like a title or a "
-            "measurement. Choose a column of classes with --label."
+            f"measurement. Choose a column of classes with {label}."
         )
     if (
         graph.roles is not None
@@ -59,20 +55,27 @@ def _problems(graph: Graph) -> list[str]:
     if not graph.columns:
         problems.append(
             f"{graph.name} has no features. The model classifies a node by its own text or numbers, so add "
-            "such a column, or keep one that was left out with --type COL=TYPE."
+            f"such a column, or keep one that was left out with {option('types', {'COL': 'TYPE'})}."
         )
+    ends = f"{option('edge_source')}, {option('edge_target')}"
     if counts.rows and counts.unknown == counts.rows:
-        samples = _note(graph, UNKNOWN_IDS_NOTE)
         problems.append(
             f"None of the {counts.rows:,} edges joins two nodes of {graph.name}, so the graph term cannot "
-            f"work. {samples} Choose the matching columns with --id, --edge-source and --edge-target."
+            f"work. {_id_samples(graph)} Choose the matching columns with {ends} and {option('id')}."
         )
     elif counts.rows and not graph.edge_count:
         problems.append(
-            f"No edge of {graph.name} is usable ({counts}), so the graph term cannot work. Check "
-            "--edge-source, --edge-target and --edge-weight, or leave the edges out."
+            f"No edge of {graph.name} is usable ({counts}), so the graph term cannot work. Check {ends} and "
+            f"{option('edge_weight')}, or leave the edges out."
         )
     return problems
+
+
+def _id_samples(graph: Graph) -> str:
+    origin = f" in column {graph.id_column!r}" if graph.id_column else ""
+    unknown = [] if graph.references is None else graph.references.ids[:3].to_pylist()
+    named = f"They name ids such as {', '.join(map(repr, unknown))}. " if unknown else ""
+    return f"{named}The nodes' ids{origin} look like {', '.join(map(repr, graph.ids[:3]))}."
 
 
 def diagnose(graph: Graph) -> Diagnosis:
@@ -82,7 +85,7 @@ def diagnose(graph: Graph) -> Diagnosis:
     links = (graph.adjacency + graph.adjacency.T).tocsr() if graph.directed else graph.adjacency
     degrees = np.diff(links.indptr)
     component_count, components = connected_components(links, directed=False)
-    sizes = graph.labels.sizes
+    sizes, outside = graph.labels.sizes, graph.references
     labelled_edges, same_class, by_chance = agreement(graph.labels, links)
     return Diagnosis(
         name=graph.name,
@@ -94,13 +97,16 @@ def diagnose(graph: Graph) -> Diagnosis:
         edges=graph.edge_count,
         directed=graph.directed,
         edge_rows=graph.edge_counts,
+        outside_links=0 if outside is None else int(outside.cites.nnz + outside.cited_by.nnz),
         median_degree=float(np.median(degrees)),
         mean_degree=float(degrees.mean()),
         max_degree=int(degrees.max()),
         isolated=int((degrees == 0).sum()),
         components=int(component_count),
         largest_component=int(np.bincount(components).max()),
-        duplicate_documents=_duplicate_documents(graph),
+        duplicate_documents=int((np.diff(np.sort(digests(graph.columns))) == 0).sum())
+        if graph.columns
+        else 0,
         labelled_edges=labelled_edges,
         same_class=same_class,
         same_class_by_chance=by_chance,
@@ -127,28 +133,10 @@ def _summary(column: Column) -> ColumnSummary:
         elif column.kind is Kind.CATEGORY:
             detail = f"{len(set(known)):,} values"
         else:
-            words = np.mean([len(text.split()) for text in known[:: len(known) // 2000 + 1]])
+            joiner = None if column.kind is Kind.TEXT else column.spec.joiner
+            words = np.mean([len(text.split(joiner)) for text in known[:: len(known) // 2000 + 1]])
             detail = f"{words:,.0f} {'words' if column.kind is Kind.TEXT else 'items'} per node"
     return ColumnSummary(column.name, str(column.kind), int(empty.sum()), detail)
-
-
-def _duplicate_documents(graph: Graph) -> int:
-    """How many nodes have the same features as an earlier one, going by a 64-bit fingerprint."""
-    if not graph.columns:
-        return 0
-    rng = np.random.default_rng(0)
-    prints = np.zeros(graph.node_count, np.uint64)
-    for column in graph.columns:
-        factors = rng.integers(2**63, size=column.spec.width, dtype=np.uint64) | np.uint64(1)
-        if column.kind.holds_strings:
-            prints += np.fromiter(map(hash, column.values), np.int64).view(np.uint64) * factors
-        elif sparse.issparse(values := column.values):
-            bits = values.data.view(np.uint32).astype(np.uint64)
-            prints += sparse.csr_array((bits, values.indices, values.indptr), values.shape) @ factors
-        else:
-            bits = np.ascontiguousarray(values).view(np.uint32).reshape(graph.node_count, -1)
-            prints += np.einsum("ij,j->i", bits, factors)
-    return int((np.diff(np.sort(prints)) == 0).sum())
 
 
 def agreement(labels: Labels, links: sparse.csr_array) -> tuple[int, float | None, float | None]:

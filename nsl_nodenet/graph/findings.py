@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any
 
+from nsl_nodenet.errors import option
 from nsl_nodenet.graph.edges import EdgeCounts
 
-_SHOWN_ROWS = 20
+_SHOWN_ROWS = 15
+_CELL_WIDTH = 60
 _FEW_EXAMPLES = 5
 _ENOUGH_EDGES = 20
 
@@ -26,6 +28,7 @@ class Diagnosis:
 
     Attributes:
         classes: Labelled nodes per class, the largest first.
+        outside_links: Links between a node and a work that is not in the source.
         duplicate_documents: Nodes whose features equal those of an earlier node.
         same_class: The share of the `labelled_edges` whose ends have a class in common.
         same_class_by_chance: That share if the same ends were paired at random.
@@ -41,6 +44,7 @@ class Diagnosis:
     edges: int
     directed: bool
     edge_rows: EdgeCounts
+    outside_links: int
     median_degree: float
     mean_degree: float
     max_degree: int
@@ -67,9 +71,9 @@ class Diagnosis:
         if self.problems:
             return [f"Not ready to train. {self.problems[0]}", *self.problems[1:]]
         advice = [f"Ready to train. {self._verdict()}"]
-        if self.edge_rows.unknown > 0.1 * self.edge_rows.rows:
-            share = self.edge_rows.unknown / self.edge_rows.rows
-            advice.append(f"{share:.0%} of the edges name unknown nodes. Compare the ids in both files.")
+        # An edge with one end outside is an ordinary reference. One with both is a sign of mismatched ids.
+        if (stray := (self.edge_rows.unknown - self.outside_links) / max(self.edge_rows.rows, 1)) > 0.1:
+            advice.append(f"{stray:.0%} of the edges name no known node. Compare the ids in both files.")
         if self.edges and self.isolated > 0.3 * self.nodes:
             advice.append(f"{self.isolated / self.nodes:.0%} of the nodes have no links to learn from.")
         sizes = [size for size in self.classes.values() if size]
@@ -80,13 +84,11 @@ class Diagnosis:
                 f"Classes with fewer than {_FEW_EXAMPLES} examples ({rare:,} of {len(sizes):,}) can hardly "
                 "be learnt or tested. Label more of them, or merge them."
             )
-        if self.duplicate_documents > 0.05 * self.nodes:
-            advice.append("Many nodes have the same features as another. Copies make test scores too high.")
         return advice
 
     def _verdict(self) -> str:
         if not self.edges:
-            return "With no edges, the model is a plain MLP. Give --edges, or make some with build-graph."
+            return f"No link joins two of the nodes. Give {option('edges')}, or make some with build-graph."
         if self.homophily is None or self.labelled_edges < _ENOUGH_EDGES:
             return "Too few edges join two labelled nodes to tell whether the graph will help."
         if self.homophily >= 0.4:
@@ -95,7 +97,7 @@ class Diagnosis:
             return "Linked nodes share a class somewhat more often than by chance. Run compare for a test."
         return (
             "Linked nodes share a class little more often than by chance, or less, so pulling them "
-            "together is unlikely to help. Run compare, or train with --recipe mlp."
+            f"together is unlikely to help. Run compare, or train with {option('recipe', 'mlp')}."
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -108,6 +110,8 @@ class Diagnosis:
             ("Duplicates", f"{self.duplicate_documents:,} with the features of another node"),
             ("Edges", f"{self.edges:,} {'' if self.directed else 'un'}directed, from {self.edge_rows}"),
         ]
+        if self.outside_links:
+            facts.append(("Outside", f"{self.outside_links:,} links with works that are not in the source"))
         if self.edges:
             facts += [
                 (
@@ -167,9 +171,13 @@ class Diagnosis:
 
 
 def _shortened(rows: list[Any]) -> list[tuple[str, ...]]:
+    shown = [
+        tuple(cell if len(cell) <= _CELL_WIDTH else f"{cell[: _CELL_WIDTH - 3]}..." for cell in row)
+        for row in rows[:_SHOWN_ROWS]
+    ]
     if len(rows) <= _SHOWN_ROWS:
-        return rows
-    return [*rows[:_SHOWN_ROWS], (f"and {len(rows) - _SHOWN_ROWS:,} more", *[""] * (len(rows[0]) - 1))]
+        return shown
+    return [*shown, (f"and {len(rows) - _SHOWN_ROWS:,} more", *[""] * (len(rows[0]) - 1))]
 
 
 def _printable(text: str) -> str:

@@ -5,12 +5,13 @@ A column is judged as a lookup table: each row's label is looked up from the oth
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph.columns import Column, Kind, matrix_column
+from nsl_nodenet.graph.columns import Column, Kind, compact
 from nsl_nodenet.graph.copies import originals, string_digests
 from nsl_nodenet.graph.labels import Labels
 
@@ -44,7 +45,8 @@ def without_leaks(
             if not leaking.any():
                 others.append(column)
             elif not leaking.all():
-                others.append(matrix_column(column.values[:, ~leaking], column.name, tuple(parts[~leaking])))
+                values = compact(column.values[:, ~leaking])
+                others.append(replace(column, values=values, parts=tuple(parts[~leaking])))
         elif column.name not in kept and _is_leak(column.take(rows), labels, alone=len(columns) == 1):
             leaks.append(column.name)
         else:

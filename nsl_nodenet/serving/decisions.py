@@ -19,9 +19,7 @@ _DOCUMENTS = {
 }
 _CANDIDATE_LOGITS = np.linspace(-6, 3, 91)
 # A tag with this many validation examples gets a cut-off halfway between its own best and the shared one.
-_HALF_TRUST = 30
-# A measured precision is lowered by this many standard errors, which matters when validation is small.
-_CAUTION = 0.7
+_HALF_TRUST = 20
 _TABLE_ROWS = 200
 _FEWEST_LABELS = 10
 
@@ -47,7 +45,9 @@ class PrecisionTable:
         steps = np.unique(confidence[_FEWEST_LABELS - 1 :][:: -(len(order) // _TABLE_ROWS + 1)])[::-1]
         given = np.searchsorted(-confidence, -steps, "right")
         covered = np.sort(-(probabilities * decided).max(axis=1)).searchsorted(-steps, "right")
-        precision = wilson_interval(hits[given - 1], given, _CAUTION)[0]
+        # In standard errors. Choosing a row for its precision flatters it most when few were held out.
+        caution = 0.25 + 6 / np.sqrt(len(truth))
+        precision = wilson_interval(hits[given - 1], given, caution)[0]
         return cls(steps.tolist(), precision.round(4).tolist(), (covered / len(truth)).round(4).tolist())
 
     def row_for(self, precision: float) -> int | None:

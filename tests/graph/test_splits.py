@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Labels, Role, SplitOptions, make_split
+from nsl_nodenet.graph import Column, Graph, Kind, Labels, Role, SplitOptions, make_split
 
 
 def graph_of(codes, **fields):
@@ -118,3 +118,68 @@ def test_one_time_for_all_nodes_is_refused():
 def test_a_bad_option_is_named(name, value):
     with pytest.raises(InputError, match=f"{name} is"):
         SplitOptions(**{name: value})
+
+
+def with_titles(graph, documents):
+    titles = np.array([f"A title that is long enough to identify paper {n}" for n in documents], object)
+    return replace(graph, columns=(Column("title", Kind.TEXT, titles),))
+
+
+@pytest.mark.parametrize("times", [None, np.random.default_rng(0).integers(2000, 2020, 600).astype(float)])
+def test_copies_of_a_document_share_one_role(times):
+    documents = np.arange(600) % 200
+    split = make_split(with_titles(graph_of(documents % 4, times=times), documents), SplitOptions())
+    assert (split.roles == split.roles[documents]).all()
+    assert min(split.counts[role] for role in ("validation", "test", "new")) >= 50
+
+
+def test_copies_do_not_validate_each_other_under_a_given_split():
+    documents, roles = np.arange(300) % 100, np.repeat(np.array([Role.TEST, Role.TRAIN], np.int8), [100, 200])
+    graph = with_titles(graph_of(documents % 2, roles=roles, roles_are_default=True), documents)
+    split = make_split(graph, SplitOptions())
+    assert (split.roles[:100] == Role.TEST).all() and (split.roles[100:200] == split.roles[200:]).all()
+    assert split.counts["validation"] == 30
+
+
+def test_an_unlabelled_copy_of_a_new_document_leaves_the_graph_too():
+    split = make_split(with_titles(graph_of([-1] * 100 + [0, 1] * 50), [*range(100)] * 2), SplitOptions())
+    expected = np.where(split.roles[100:] == Role.NEW, Role.NEW, Role.UNLABELLED)
+    assert (split.roles[:100] == expected).all() and split.counts["new"] == 20
+
+
+def test_dated_documents_are_split_by_time_unless_asked_otherwise(capsys):
+    graph = graph_of([0, 1] * 500, times=2000.0 + np.arange(1000) // 50)
+    split = make_split(graph, SplitOptions())
+    assert "newest 100 are held out" in capsys.readouterr().err
+    assert (split.method, split.counts["test"]) == ("time", 100)
+    assert set(graph.times[split.rows(Role.NEW)]) == {2018, 2019}
+    assert graph.times[split.rows(Role.TRAIN)].max() < graph.times[split.rows(Role.VALIDATION)].min()
+    assert (make_split(graph, SplitOptions("time")).roles == split.roles).all()
+    undated = make_split(replace(graph, times=None), SplitOptions())
+    assert (make_split(graph, SplitOptions("random")).roles == undated.roles).all()
+    with pytest.raises(InputError, match="no year or date"):
+        make_split(replace(graph, times=None), SplitOptions("time"))
+
+
+@pytest.mark.parametrize(
+    ("codes", "times", "reason"),
+    [
+        ([0, 1] * 50, [2020] * 100, "share the newest date"),
+        ([0, 1] * 50, [2020] * 30 + [2021] * 70, "share the newest date"),
+        ([0, 1] * 50, [*range(30)] + [np.nan] * 70, "no date"),
+        (np.arange(100) // 34, range(100), "of one class"),
+        (np.arange(100) // 4, range(100), "older ones lack"),
+    ],
+)
+def test_a_time_split_that_cannot_work_gives_way_to_a_random_one(codes, times, reason, capsys):
+    split = make_split(graph_of(codes, times=np.array(times, float)), SplitOptions())
+    assert (split.method, split.counts["new"]) == ("random", 10) and reason in capsys.readouterr().err
+
+
+def test_only_test_nodes_of_our_own_choice_may_be_learnt_in_the_end():
+    graph = graph_of([0, 1] * 20)
+    own = replace(graph, roles=np.array([Role.TRAIN, Role.TEST] * 20, np.int8), roles_are_default=True)
+    assert make_split(graph, SplitOptions()).dealt
+    assert not make_split(graph, SplitOptions("nsl")).dealt
+    assert not make_split(graph, SplitOptions(labelled=0.5)).dealt
+    assert not make_split(own, SplitOptions()).dealt and not make_split(own, SplitOptions("random")).dealt
