@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph.columns import Column, Schema
+from nsl_nodenet.graph.columns import Column, LinkColumns, Schema
 from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency, citation_matrix
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.graph.references import References
@@ -29,9 +29,12 @@ class Graph:
         roles_are_default: Whether `roles` applies unasked, as that of packed records or a user's
             column does. Otherwise it is a published split, used by `--split public`.
         roles_method: How default `roles` were dealt, if known; "public" keeps that protocol's rules.
+            "time" means that the user chose the column of `times` to split by.
         times: float64 [nodes]: when each was published, in years (2010.5), or else the plain numbers of a
             split column; NaN is unknown. They come from `time_column`.
+        link_columns: Where the source held its links, so that new documents' are found there too.
         label_advice: If the reader chose no label column, how to name one.
+        edge_advice: If some edges name no node, what their ids and the nodes' look like.
         notes: What the reader chose or left out, as sentences for the user.
     """
 
@@ -52,7 +55,9 @@ class Graph:
     name: str = "graph"
     id_column: str | None = None
     label_column: str | None = None
+    link_columns: LinkColumns = LinkColumns()  # noqa: RUF009 (it is immutable)
     label_advice: str = ""
+    edge_advice: str = ""
     notes: tuple[str, ...] = ()
 
     @property
@@ -65,7 +70,14 @@ class Graph:
 
     @property
     def schema(self) -> Schema:
-        return Schema(tuple(column.spec for column in self.columns), self.id_column, self.label_column)
+        return Schema(
+            tuple(column.spec for column in self.columns),
+            self.id_column,
+            self.label_column,
+            self.link_columns,
+            self.labels.value_type,
+            self.labels.separator,
+        )
 
     def take(self, rows: np.ndarray) -> "Graph":
         """The nodes at these row numbers, with the edges among them."""

@@ -1,0 +1,143 @@
+"""Nested records as flat columns, such as `meta.year` and, from a list of objects, `reference.DOI`."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph.arrow import from_numbers
+from nsl_nodenet.readers.tables.cells import Cells, as_strings, cells_of, filled_mask, is_list, mask
+
+# Each key becomes a column with a cell in every row, so keys that few rows share cost far more than the file.
+_FREE_CELLS = 2**22
+_CELLS_PER_VALUE = 200
+_MOST_RARE_KEYS = 20_000
+# The objects of a list with more keys than this are keyed by data, such as ids, and have no columns.
+_MOST_KEYS_IN_LISTS = 100
+_LISTS = (list, tuple, np.ndarray)
+
+
+def record_columns(
+    records: Sequence[dict[Any, Any]], where: str, ignore: Sequence[str] = ()
+) -> dict[str, Cells]:
+    """The records' values by column. An object that `ignore` names is left as one empty column."""
+    skipped = [name.removesuffix(".*") for names in ignore for name in names.split(",")]
+    return dict(_Flattener(where, skipped).objects("", records))
+
+
+def check_keys(where: str, parent: str, keys: int, rows: int, values: int) -> None:
+    """Refuses so many rarely used keys that their columns would outgrow the data."""
+    cells = keys * rows
+    if cells > max(_FREE_CELLS, _CELLS_PER_VALUE * values) or (keys > _MOST_RARE_KEYS and cells > 2 * values):
+        under = f" under {parent!r}" if parent else ""
+        advice = f", or leave them out with {option('ignore', parent)}" if parent else ""
+        raise InputError(
+            f"{where} has {keys:,} different keys{under} in {rows:,} rows, and each would be a column. "
+            f"Give them as a list of values{advice}."
+        )
+
+
+class _Flattener:
+    def __init__(self, where: str, skipped: list[str]) -> None:
+        self._where = where
+        self._skipped = skipped
+
+    def objects(
+        self, parent: str, objects: Sequence[Any], in_list: bool = False
+    ) -> Iterator[tuple[str, Cells]]:
+        keys = dict.fromkeys(chain.from_iterable(objects))
+        if (in_list and len(keys) > _MOST_KEYS_IN_LISTS) or (parent and not keys):
+            yield parent, _empty(objects)
+            return
+        check_keys(self._where, parent, len(keys), len(objects), sum(map(len, objects)))
+        for key in keys:
+            name = f"{parent}.{key}" if parent else str(key)
+            yield from self._values(name, list(map(dict.get, objects, repeat(key))), in_list)
+
+    def _values(self, name: str, values: list[Any], in_list: bool) -> Iterator[tuple[str, Cells]]:
+        types = set(map(type, values)) - {type(None)}
+        has_objects = any(issubclass(one, dict) for one in types)
+        has_lists = any(issubclass(one, _LISTS) for one in types)
+        if name.endswith(".date-parts"):
+            yield name, cells_of(list(map(_date, values)))
+        elif not has_objects and not (has_lists and _lists_objects(values)):
+            yield name, cells_of(values)
+        elif any(fnmatchcase(name, pattern) for pattern in self._skipped):
+            yield name, _empty(values)
+        elif has_lists:
+            # Formats that come from XML give a lone item without its list.
+            lists = [one if isinstance(one, _LISTS) else [one] * isinstance(one, dict) for one in values]
+            ends = np.cumsum([0, *map(len, lists)])
+            for child, cells in self._values(name, list(chain.from_iterable(lists)), True):
+                yield child, _regrouped(cells, ends)
+        elif _are_inverted_indexes(name, values):
+            yield name, cells_of(list(map(_text, values)))
+        else:
+            yield from self.objects(name, [one if isinstance(one, dict) else {} for one in values], in_list)
+            if not all(issubclass(one, dict) for one in types):
+                yield name, cells_of([None if isinstance(one, dict) else one for one in values])
+
+
+def _empty(values: Sequence[Any]) -> Cells:
+    return pa.chunked_array([pa.nulls(len(values))])
+
+
+def _lists_objects(values: list[Any]) -> bool:
+    """Goes by the first and last item of each list, so that long lists of ids cost nothing."""
+    return any(
+        isinstance(one[0], dict) or isinstance(one[-1], dict)
+        for one in values
+        if isinstance(one, _LISTS) and len(one)
+    )
+
+
+def _regrouped(cells: Cells, ends: np.ndarray) -> Cells:
+    """A cell for each item of all lists, as a list of strings for each row, without the empty ones."""
+    if is_list(cells.type):
+        counts = np.zeros(len(cells) + 1, np.int64)
+        lengths = pc.list_value_length(cells)
+        counts[1:][mask(pc.is_valid(lengths))] = lengths.drop_null().to_pylist()
+        ends, cells = np.cumsum(counts)[ends], pc.list_flatten(cells)
+    strings = as_strings(cells).cast(pa.large_string())
+    filled = filled_mask(strings)
+    items = strings.filter(from_numbers(filled.view(np.uint8)).cast(pa.bool_()))
+    ends = np.concatenate([[0], np.cumsum(filled)])[ends].astype(np.int32)
+    flat = pa.concat_arrays([pa.nulls(0, items.type), *items.chunks])
+    return pa.chunked_array([pa.ListArray.from_arrays(from_numbers(ends), flat)])
+
+
+def _date(parts: Any) -> str | None:
+    """Crossref's `[[2024, 3]]` as 2024-03-01."""
+    try:
+        year, month, day = [*parts[0], 1, 1][:3]
+        return f"{int(year):04}-{int(month):02}-{int(day):02}"
+    except (TypeError, ValueError, LookupError):
+        return None
+
+
+def _are_inverted_indexes(name: str, values: list[Any]) -> bool:
+    """Whether the objects give each word of a text its positions."""
+    first = next((one for one in values if isinstance(one, dict) and one), {})
+    if "inverted" in name.casefold() or "InvertedIndex" in first:
+        return True
+    if len(first) < 5 or not all(isinstance(places, list) for places in first.values()):
+        return False
+    places = list(chain.from_iterable(first.values()))
+    return set(map(type, places)) == {int} and sorted(places) == list(range(len(places)))
+
+
+def _text(index: Any) -> str | None:
+    if not isinstance(index, dict):
+        return index if isinstance(index, str) else None
+    if "IndexLength" in index:
+        index = index.get("InvertedIndex") or {}
+    try:
+        words = {place: word for word, places in index.items() if places is not None for place in places}
+        return " ".join(map(words.__getitem__, sorted(words)))
+    except (TypeError, AttributeError):
+        return None
