@@ -14,33 +14,63 @@ if TYPE_CHECKING:
     from nsl_nodenet.api.nodenet import NodeNet
     from nsl_nodenet.graph import Graph
     from nsl_nodenet.graph.diagnostics import diagnose
+    from nsl_nodenet.models.aggregation import Adjacency, GraphConvolution, Readout
+    from nsl_nodenet.models.mlp import MLP
+    from nsl_nodenet.models.regularization import GraphRegularization, graph_config
+    from nsl_nodenet.models.sparse import to_tensor
+    from nsl_nodenet.nsl_import import nsl
     from nsl_nodenet.readers import read_graph
+    from nsl_nodenet.records.example_packing import pack_nbrs
+    from nsl_nodenet.records.packing import pack
+    from nsl_nodenet.records.tf_data import dataset
     from nsl_nodenet.serving.loading import load
     from nsl_nodenet.serving.similar import similar
     from nsl_nodenet.similarity.build import build_graph
 
 _MODULES = {
+    "Adjacency": "models.aggregation",
     "Graph": "graph",
+    "GraphConvolution": "models.aggregation",
+    "GraphRegularization": "models.regularization",
+    "MLP": "models.mlp",
     "NodeNet": "api.nodenet",
+    "Readout": "models.aggregation",
     "build_graph": "similarity.build",
     "compare": "api.comparison",
+    "dataset": "records.tf_data",
     "diagnose": "graph.diagnostics",
+    "graph_config": "models.regularization",
     "load": "serving.loading",
+    "nsl": "nsl_import",
+    "pack": "records.packing",
+    "pack_nbrs": "records.example_packing",
     "read_graph": "readers",
     "similar": "serving.similar",
+    "to_tensor": "models.sparse",
 }
 
 __all__ = [
+    "MLP",
+    "Adjacency",
     "Graph",
+    "GraphConvolution",
+    "GraphRegularization",
     "InputError",
     "NodeNet",
+    "Readout",
     "__version__",
     "build_graph",
     "compare",
+    "dataset",
     "diagnose",
+    "graph_config",
     "load",
+    "nsl",
+    "pack",
+    "pack_nbrs",
     "read_graph",
     "similar",
+    "to_tensor",
 ]
 
 

@@ -18,7 +18,8 @@ print("heavy:", sorted({"tensorflow", "keras", "pandas", "sklearn"} & set(sys.mo
 
 
 def test_the_public_names():
-    names = "Graph InputError NodeNet __version__ build_graph compare diagnose load read_graph similar"
+    names = """Adjacency Graph GraphConvolution GraphRegularization InputError MLP NodeNet Readout __version__
+    build_graph compare dataset diagnose graph_config load nsl pack pack_nbrs read_graph similar to_tensor"""
     assert dir(nsl_nodenet) == names.split()
     assert all(getattr(nsl_nodenet, name) for name in names.split())
     assert not hasattr(nsl_nodenet, "Nodenet")

@@ -1,4 +1,4 @@
-"""Sparse Keras layers that mix each node with its neighbours."""
+"""Keras layers that mix each node with its neighbours, and pool the nodes of each graph."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from nsl_nodenet.models.sparse import SparseDense, SparseOperator
 from nsl_nodenet.tf_import import keras, tf
 
 AGGREGATIONS = ("sum", "self-loop", "mean", "gcn")
+READOUTS = ("sum", "mean")
 
 
 class Adjacency:
@@ -41,6 +42,7 @@ class Adjacency:
         return scaled / self._inverse_root
 
 
+@keras.saving.register_keras_serializable("nsl_nodenet")
 class GraphConvolution(keras.layers.Layer):
     """σ(aggregate(HW) + b), for one of the aggregations of `Adjacency`.
 
@@ -52,9 +54,14 @@ class GraphConvolution(keras.layers.Layer):
     """
 
     def __init__(
-        self, units: int, aggregation: str = "gcn", activation: str | None = "relu", seed: int = 0
+        self,
+        units: int,
+        aggregation: str = "gcn",
+        activation: str | None = "relu",
+        seed: int = 0,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**kwargs)
         if aggregation not in AGGREGATIONS:
             raise InputError(f"Unknown aggregation {aggregation!r}. Choose from {', '.join(AGGREGATIONS)}.")
         self.units = units
@@ -72,3 +79,23 @@ class GraphConvolution(keras.layers.Layer):
     def mix(self, projected: tf.Tensor, adjacency: Adjacency) -> tf.Tensor:
         """The part after HW, which is the part that needs the graph."""
         return self.activation(adjacency.aggregate(projected, self.aggregation) + self.dense.bias.value)
+
+
+@keras.saving.register_keras_serializable("nsl_nodenet")
+class Readout(keras.layers.Layer):
+    """The sum or the mean of each graph's nodes, [graphs, units], for classifying whole graphs.
+
+    Call it on (values [nodes, units], graphs [nodes]), where `graphs` numbers each node's graph from 0.
+    To the layers before it, many graphs are one whose adjacency matrix is block-diagonal.
+    """
+
+    def __init__(self, pooling: str = "mean", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if pooling not in READOUTS:
+            raise InputError(f"Unknown readout {pooling!r}. Choose from {', '.join(READOUTS)}.")
+        self.pooling = pooling
+
+    def call(self, inputs: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        values, graphs = inputs[0], tf.reshape(tf.cast(inputs[1], tf.int32), [-1])
+        pool = tf.math.unsorted_segment_sum if self.pooling == "sum" else tf.math.unsorted_segment_mean
+        return pool(values, graphs, tf.reduce_max(graphs) + 1)

@@ -1,14 +1,27 @@
 """The network that is exported."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from nsl_nodenet.errors import InputError
 from nsl_nodenet.models.noise import Dropout
 from nsl_nodenet.models.sparse import SparseDense
+from nsl_nodenet.records.options import NEIGHBOR_PREFIX
 from nsl_nodenet.tf_import import keras, tf
+
+
+def sole_column(features: Mapping[str, Any]) -> Any:
+    """The one column of a batch from `dataset`, for a model that takes one tensor."""
+    names = [name for name in features if not name.startswith(NEIGHBOR_PREFIX)]
+    if len(names) != 1:
+        raise InputError(
+            f"The model takes one tensor, and the batch has the columns {', '.join(names)}. Choose one with "
+            "dataset(..., columns=[NAME]), or build a model with a keras.Input named after each."
+        )
+    return features[names[0]]
 
 
 class Network(keras.Model):
@@ -26,9 +39,11 @@ class Network(keras.Model):
         return None
 
     def call(self, features: Any, training: bool = False) -> tf.Tensor:
+        features = sole_column(features) if isinstance(features, Mapping) else features
         return self.latent_and_logits(features, training)[1]
 
 
+@keras.saving.register_keras_serializable("nsl_nodenet")
 class MLP(Network):
     """Hidden layers of Dense, batch normalisation, ReLU and dropout, then a Dense layer of logits.
 
@@ -44,8 +59,18 @@ class MLP(Network):
         batch_norm: bool = True,
         dropout: float = 0.5,
         seed: int = 0,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(**kwargs)
+        self.supports_jit = False  # XLA has no sparse products
+        self._arguments = {
+            "input_width": int(input_width),
+            "class_count": int(class_count),
+            "hidden": tuple(map(int, hidden)),
+            "batch_norm": bool(batch_norm),
+            "dropout": float(dropout),
+            "seed": int(seed),
+        }
         seeds = iter(np.random.default_rng(seed).integers(2**30, size=2 * len(hidden) + 1).tolist())
         widths = pairwise([input_width, *hidden, class_count])
         self.dense = [SparseDense(before, after, next(seeds)) for before, after in widths]
@@ -55,6 +80,9 @@ class MLP(Network):
         for norm, width in zip(self.norms, hidden, strict=False):
             norm.build((None, width))
         self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, **self._arguments}
 
     def latent_and_logits(self, features: Any, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         latent = hidden = features

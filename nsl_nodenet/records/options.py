@@ -1,4 +1,4 @@
-"""The choices that both ways of packing share. Light enough for `--help` to import."""
+"""The choices and names that packing shares with its users. Light enough for `--help` to import."""
 
 import importlib.util
 from collections.abc import Sequence
@@ -7,6 +7,9 @@ from nsl_nodenet.errors import InputError
 
 ENGINES = ("local", "nsl", "beam")
 DEFAULT_MAX_NEIGHBORS = 5
+NEIGHBOR_PREFIX = "NL_nbr_"
+# Beside each neighbour in a batch: how many of the edge's two ends have no label.
+UNLABELLED_ENDS = "NL_unlabelled_ends"
 
 
 def check_options(max_neighbors: int | None, engine: str, beam_options: Sequence[str]) -> None:

@@ -1,5 +1,7 @@
 """The graph term, against NSL's own layers and by hand."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,7 +9,7 @@ from scipy import sparse
 from nsl_nodenet.graph import build_adjacency
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.models.objective import Batch, cross_entropy
-from nsl_nodenet.models.regularization import NodeNetRegularization, edge_weights, graph_config
+from nsl_nodenet.models.regularization import GraphRegularization, edge_weights, graph_config
 from nsl_nodenet.models.sparse import to_tensor
 from nsl_nodenet.nsl_import import nsl
 from nsl_nodenet.records.example_packing import pack_nbrs
@@ -57,7 +59,8 @@ def packed(tmp_path_factory):
 
 
 def nsl_loss_terms(network, packed, distance, layer):
-    config = graph_config(distance).distance_config
+    summed = tf.compat.v1.losses.Reduction.SUM
+    config = nsl.configs.DistanceConfig(distance, summed, sum_over_axis=-1)
     unpack = nsl.keras.layers.NeighborFeatures(nsl.configs.GraphNeighborConfig(max_neighbors=NODES))
     own, neighbors, weights = unpack.call(packed)
     # Our scaling: each node's weights add up to 1, and the term is a mean over nodes.
@@ -74,7 +77,7 @@ def nsl_loss_terms(network, packed, distance, layer):
 @pytest.mark.parametrize("distance", ["cosine", "l1", "l2"])
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_loss_and_gradients_equal_those_of_nsls_layers(layout, distance, layer, network, packed):
-    model = NodeNetRegularization(network, graph_config(distance), layer=layer)
+    model = GraphRegularization(network, graph_config(distance), layer=layer)
     batch = batch_of(edge_weights(ADJACENCY, LABELLED, (ALPHA,) * 3), layout(WORDS))
     with tf.GradientTape(persistent=True) as tape:
         ours = model.loss_terms(batch, training=False)
@@ -98,16 +101,16 @@ def test_each_alpha_touches_only_its_kind_of_edge(unlabelled_ends, network):
         if np.sum(~LABELLED[[source, target]]) == unlabelled_ends
     )
     edges = edge_weights(ADJACENCY, LABELLED, tuple(2 * np.eye(3)[unlabelled_ends]))
-    terms = NodeNetRegularization(network, graph_config()).loss_terms(batch_of(edges), training=False)
+    terms = GraphRegularization(network, graph_config()).loss_terms(batch_of(edges), training=False)
     assert expected > 0 and float(terms["graph"]) == pytest.approx(2 * expected, rel=1e-4)
 
 
 def test_it_is_nsls_wrapper_and_adds_the_graph_term_to_its_losses(network):
-    model = NodeNetRegularization(network, graph_config(multiplier=3))
+    model = GraphRegularization(network, graph_config(multiplier=3))
     batch = batch_of(ADJACENCY)
     assert isinstance(model, nsl.keras.GraphRegularization)
     np.testing.assert_allclose(model(batch), network(WORDS), atol=1e-6)
-    once = NodeNetRegularization(network, graph_config()).loss_terms(batch, training=False)["graph"]
+    once = GraphRegularization(network, graph_config()).loss_terms(batch, training=False)["graph"]
     assert float(model.losses[0]) == pytest.approx(3 * float(once), rel=1e-5)
 
 
@@ -123,3 +126,10 @@ def test_class_weights_multiply_the_loss_of_the_true_class(multi, expected):
 def test_folded_layers_give_the_same_logits(network):
     rebuilt = MLP.from_folded(network.folded_layers(), dropout=0.5, seed=1)
     np.testing.assert_allclose(rebuilt(WORDS), network(WORDS), atol=1e-5)
+
+
+def test_the_mlp_saves_loads_and_pickles(network, tmp_path):
+    network.save(tmp_path / "mlp.keras")
+    for copy in (keras.saving.load_model(tmp_path / "mlp.keras"), pickle.loads(pickle.dumps(network))):
+        assert type(copy) is MLP and copy.get_config() == network.get_config()
+        np.testing.assert_array_equal(copy(WORDS), network(WORDS))
