@@ -56,10 +56,15 @@ class Encoder:
     """Turns raw columns into float32 features, as an export does with TensorFlow ops.
 
     Attributes:
+        input_specs: The schema's columns, and then the text model's vector if there is one.
+        sources: For each transform, the places in `input_specs` of what it reads. Several texts are read as
+            one, so that a word learnt from abstracts also counts in a title.
         gains: What each transform's features are multiplied by, to bring them to comparable sizes.
         text_model: Makes one more column from the texts. The last transform is that column's.
     """
 
+    input_specs: tuple[ColumnSpec, ...]
+    sources: Sequence[Sequence[int]]
     transforms: tuple[Transform, ...]
     gains: tuple[float, ...]
     scaling: str
@@ -73,12 +78,16 @@ class Encoder:
         check_scaling(scaling)
         if not columns:
             raise InputError("There is no column to learn from. Give text, numbers or categories per node.")
-        transforms = [_TRANSFORMS[column.kind].fit(column, scaling) for column in columns]
         model = TextModel.open(text_model) if text_model else None
-        if model:
-            columns = [*columns, model.column(columns)]
-            transforms.append(MatrixTransform.fit(columns[-1], "standard"))
-        encoder = cls(tuple(transforms), _gains(transforms, columns), scaling, model)
+        vectors = [model.column(columns)] if model else []
+        columns = [*columns, *vectors]
+        sources = _sources(columns)
+        gathered = _gathered(columns, sources)
+        transforms = tuple(
+            _TRANSFORMS[each.kind].fit(each, "standard" if each in vectors else scaling) for each in gathered
+        )
+        specs = tuple(column.spec for column in columns)
+        encoder = cls(specs, sources, transforms, _gains(transforms, gathered), scaling, model)
         return encoder, encoder.transform(columns)
 
     @property
@@ -96,9 +105,12 @@ class Encoder:
         return filled <= SPARSE_DENSITY * self.width
 
     @property
-    def input_specs(self) -> tuple[ColumnSpec, ...]:
-        """The schema's columns, and then the text model's vector if there is one."""
-        return tuple(transform.spec for transform in self.transforms)
+    def sparse_inputs(self) -> list[bool]:
+        """For each of `input_specs`, whether it is a matrix that is kept sparse."""
+        found = {
+            source[0] for source, each in zip(self.sources, self.transforms, strict=True) if each.is_sparse
+        }
+        return [spec.kind is Kind.MATRIX and place in found for place, spec in enumerate(self.input_specs)]
 
     @property
     def spans(self) -> list[slice]:
@@ -108,7 +120,7 @@ class Encoder:
 
     def inputs(self, columns: Sequence[Column]) -> Sequence[Column]:
         """The columns of `input_specs`, from those of the schema. Other methods take either."""
-        lacks_vector = self.text_model is not None and len(columns) < len(self.transforms)
+        lacks_vector = self.text_model is not None and len(columns) < len(self.input_specs)
         expected, found = self.input_specs[: -1 if lacks_vector else None], [each.spec for each in columns]
         if [(spec.kind, spec.width) for spec in expected] != [(spec.kind, spec.width) for spec in found]:
             raise InputError(f"The model takes {_describe(expected)}, but was given {_describe(found)}.")
@@ -139,7 +151,8 @@ class Encoder:
     def terms(self, columns: Sequence[Column]) -> Terms:
         """The features of these rows, by whole words. The text model's vector is one term for each row."""
         values, parts, names = [], [], []
-        for transform, gain, column in zip(self.transforms, self.gains, self.inputs(columns), strict=True):
+        gathered = _gathered(self.inputs(columns), self.sources)
+        for transform, gain, column in zip(self.transforms, self.gains, gathered, strict=True):
             block = transform(column.values)
             if self.text_model and transform is self.transforms[-1]:
                 values.append(sparse.eye_array(len(column.values), dtype=np.float32))
@@ -166,8 +179,9 @@ class Encoder:
         kinds = [spec.kind for spec in self.input_specs]
         kind = Kind.TEXT if Kind.TEXT in kinds else Kind.TOKENS
         known, total = np.full((2, columns[0].values.shape[0]), kind not in kinds, np.float32)
-        for transform, column in zip(self.transforms, columns, strict=False):
-            if isinstance(transform, TermsTransform) and column.kind is kind:
+        for transform, source in zip(self.transforms, self.sources, strict=True):
+            if isinstance(transform, TermsTransform) and transform.spec.kind is kind:
+                (column,) = _gathered(columns, [source])
                 for rows in row_runs([column]):
                     found = split(column.values[rows], transform.rules)
                     is_known = (transform.places(found.spellings) >= 0)[found.codes]
@@ -195,9 +209,9 @@ class Encoder:
             return {"array": name}
 
         states = [{f.name: getattr(each, f.name) for f in fields(each)[1:]} for each in self.transforms]
-        state: dict[str, Any] = {"scaling": self.scaling, "gains": self.gains, "transforms": states}
+        state = {"scaling": self.scaling, "sources": self.sources, "gains": self.gains, "transforms": states}
         if self.text_model:
-            state["text_model"] = self.text_model.to_json() | {"input": self.input_specs[-1].name}
+            state["text_model"] = self.text_model.to_json()
         text, archive = json.dumps(state, default=store), io.BytesIO()
         np.savez(archive, **arrays)
         files = {_STATE_FILE: text.encode(), _ARRAYS_FILE: archive.getvalue()}
@@ -216,24 +230,22 @@ class Encoder:
 
         stored, model = json.loads(read(_STATE_FILE), object_hook=restore), None
         if "text_model" in stored:
-            name = stored["text_model"].pop("input")
             model = TextModel.from_json(stored["text_model"], read)
-            specs = [*specs, ColumnSpec(name, Kind.MATRIX, len(stored["transforms"][-1]["weights"]))]
-        states = zip(specs, stored["transforms"], strict=True)
+            specs = [*specs, ColumnSpec(model.INPUT, Kind.MATRIX, len(stored["transforms"][-1]["weights"]))]
+        sources = stored.get("sources", [[place] for place in range(len(specs))])
+        joined = (_joined_spec([specs[place] for place in source]) for source in sources)
+        states = zip(joined, stored["transforms"], strict=True)
         transforms = tuple(_TRANSFORMS[spec.kind].restore(spec, state) for spec, state in states)
-        return cls(transforms, tuple(stored["gains"]), stored["scaling"], model)
+        return cls(tuple(specs), sources, transforms, tuple(stored["gains"]), stored["scaling"], model)
 
     def _chunks(self, columns: Sequence[Column]) -> Iterator[tuple[slice, list[Rows | WordRows]]]:
         """Runs of rows that are cheap to hold, each with the features of its columns, before the gains."""
         columns, is_sparse = self.inputs(columns), self.is_sparse
         dense_width = sum(t.width for t in self.transforms if not (t.is_sparse and is_sparse))
         for rows in row_runs(columns, dense_width):
-            with np.errstate(
-                over="ignore", invalid="ignore"
-            ):  # empty cells are replaced after the arithmetic
-                blocks = [
-                    each(column.values[rows]) for each, column in zip(self.transforms, columns, strict=True)
-                ]
+            gathered = _gathered([column.take(rows) for column in columns], self.sources)
+            with np.errstate(over="ignore", invalid="ignore"):  # empty cells are replaced afterwards
+                blocks = [each(column.values) for each, column in zip(self.transforms, gathered, strict=True)]
             yield rows, blocks
 
 
@@ -249,6 +261,29 @@ def row_runs(columns: Sequence[Column], extra_width: int = 0) -> list[slice]:
             sizes += np.diff(column.values.indptr) if sparse.issparse(column.values) else column.spec.width
     starts = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // _CHUNK_CELLS)) + 1).tolist()]
     return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
+
+
+def _sources(columns: Sequence[Column]) -> list[list[int]]:
+    """Each column by itself, but all texts together: shortest first, so that a title is the opening."""
+    texts = [place for place, column in enumerate(columns) if column.kind is Kind.TEXT]
+    texts.sort(key=lambda place: np.mean([*filter(None, map(len, columns[place].values))] or 0))
+    others = [[place] for place in range(len(columns)) if place not in texts]
+    return sorted([*others, texts] if texts else others, key=min)
+
+
+def _gathered(columns: Sequence[Column], sources: Sequence[Sequence[int]]) -> list[Column]:
+    """What each transform reads."""
+
+    def joined(texts: list[Column]) -> Column:
+        cells = map(" ".join, zip(*(text.values for text in texts), strict=True))
+        return _joined_spec([text.spec for text in texts]).column(np.fromiter(cells, object))
+
+    groups = ([columns[place] for place in source] for source in sources)
+    return [joined(group) if len(group) > 1 else group[0] for group in groups]
+
+
+def _joined_spec(specs: Sequence[ColumnSpec]) -> ColumnSpec:
+    return replace(specs[0], name="/".join(spec.name for spec in specs) if len(specs) <= 3 else "text")
 
 
 def _scaled(block: Rows | WordRows, gain: float) -> Any:

@@ -1,9 +1,11 @@
 """Columns that are looked up in a vocabulary: text, token lists and categories."""
 
+import json
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from nsl_nodenet.features.matrices import TINY, inverse_frequencies
 from nsl_nodenet.features.rows import SparseRows, WordRows
 from nsl_nodenet.features.transform import Transform, spread_sample
-from nsl_nodenet.features.words import FORMAT_1_RULES, RULES, Rules, Words, gram_base, gram_codes, split
+from nsl_nodenet.features.words import FORMAT_1_TEXT, Rules, Words, gram_base, gram_codes, rules_for, split
 from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.progress import log
 
@@ -24,9 +26,9 @@ _SAMPLED_CHARACTERS = 20_000_000
 _FEW_ROWS = 100
 _SHORT_TEXT_WORDS = 30
 _GRAM_LENGTH = 4
+# Pairs and n-grams repeat what their words say, so they weigh less.
+_PAIR_WEIGHT = 0.75
 _GRAM_WEIGHT = 0.5
-_PAIR_WEIGHT = 1.0
-_LEAST = dict(w=2, p=2, g=2)
 _NO_WORD = " "  # stands in an empty vocabulary; no rule yields it
 
 
@@ -57,13 +59,16 @@ class TermsTransform(Transform):
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
-        rules, modified = RULES[column.kind], scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY
+        rules, modified = (
+            rules_for(column.spec),
+            scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY,
+        )
         found = split(_sample(column), rules)
         least = 1 if found.count < _FEW_ROWS else 2
         held = _counted(found.rows, found.codes, found.count, len(found.spellings))
         holding = np.bincount(held.columns, minlength=held.width)
         order = np.array(sorted(range(held.width), key=found.spellings.__getitem__), int)
-        kept, word_rows = _commonest(order, holding[order], min(least, _LEAST["w"]), MAX_WORDS)
+        kept, word_rows = _commonest(order, holding[order], least, MAX_WORDS)
         words = [found.spellings[code] for code in kept]
         if not words:
             log.warning(f"Column {column.name!r} adds nothing: it has no word or value that two rows share.")
@@ -74,14 +79,11 @@ class TermsTransform(Transform):
             places = np.full(held.width, -1)
             places[kept] = np.arange(len(kept))
             candidates = np.unique(_pair_counts(found, places, len(words), 0).columns, return_counts=True)
-            pairs, pair_rows = _commonest(*candidates, _LEAST["p"] if least > 1 else 1, MAX_PAIRS)
-            if not modified and len(found.codes) < _SHORT_TEXT_WORDS * np.count_nonzero(
-                np.diff(found.starts)
-            ):
+            pairs, pair_rows = _commonest(*candidates, least, MAX_PAIRS)
+            is_short = len(found.codes) < _SHORT_TEXT_WORDS * np.count_nonzero(np.diff(found.starts))
+            if is_short and not modified:  # NodeNet's formula is about whole terms
                 rules = replace(rules, gram_length=_GRAM_LENGTH)
-                grams, gram_rows = _commonest(
-                    *_gram_holding(found.spellings, holding), _LEAST["g"], MAX_GRAMS
-                )
+                grams, gram_rows = _commonest(*_gram_holding(found.spellings, holding), least, MAX_GRAMS)
 
         word_weights, pair_weights, gram_weights = (
             inverse_frequencies(np.minimum(rows, found.count), found.count, scaling)
@@ -105,7 +107,7 @@ class TermsTransform(Transform):
         word_columns = np.array([column_of.get(word, -1) for word in words], np.int32)
         pair_columns = np.array([column_of[" ".join(pair)] for pair in paired], np.int32)[pairs.argsort()]
         terms = (words, np.sort(pairs), pairs[:0], word_columns, pair_columns, pair_columns[:0])
-        return cls(spec, FORMAT_1_RULES[spec.kind], *terms, **state)
+        return cls(spec, rules_for(spec, FORMAT_1_TEXT), *terms, **state)
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -165,11 +167,17 @@ class TermsTransform(Transform):
 
     def places(self, spellings: list[str]) -> np.ndarray:
         """The place of each in `words`, or -1."""
-        return np.fromiter(map(self._place_of.get, spellings, repeat(-1)), np.int64, len(spellings))
+        return np.fromiter(map(self.place_of.get, spellings, repeat(-1)), np.int64, len(spellings))
 
     @cached_property
-    def _place_of(self) -> dict[str, int]:
-        return dict(zip(self.words, range(len(self.words)), strict=True))
+    def place_of(self) -> dict[str, int]:
+        """A client may send a tag or category as its file spells it: with loose accents, or JSON's escapes."""
+        places = dict(zip(self.words, range(len(self.words)), strict=True))
+        for word in () if self.spec.kind is Kind.TEXT else filterfalse(str.isascii, self.words):
+            places.setdefault(unicodedata.normalize("NFD", word), places[word])
+            if self.rules.cell:  # which drops the backslashes
+                places.setdefault(json.dumps(word)[1:-1].replace("\\", ""), places[word])
+        return places
 
     def _parts(self, spellings: list[str], places: np.ndarray) -> SparseRows:
         columns = np.where(places >= 0, self.word_columns[places], -1)

@@ -43,6 +43,7 @@ class TextModel:
         caches: Whether vectors are kept on disk for the next fit.
     """
 
+    INPUT: ClassVar[str] = "text_vector"
     TERM: ClassVar[str] = "the text as a whole"
 
     name: str
@@ -107,7 +108,7 @@ class TextModel:
                 f"{option('text_model')} needs a text column, and there is none. Leave it out, or name one "
                 f"with {option('types', {'COLUMN': 'text'})}."
             )
-        return Column("text_vector", Kind.MATRIX, self.vectors(list(map(" ".join, zip(*texts, strict=True)))))
+        return Column(self.INPUT, Kind.MATRIX, self.vectors(list(map(" ".join, zip(*texts, strict=True)))))
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """float32 [texts, width]. Equal texts are encoded once."""

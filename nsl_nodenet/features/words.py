@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsl_nodenet.graph import Kind
+from nsl_nodenet.graph import ColumnSpec, Kind
 from nsl_nodenet.graph.arrow import Rewrites, from_numbers, from_strings, rewritten, to_numbers
 
 
@@ -22,7 +22,7 @@ class Rules:
 
     Attributes:
         cell: Rewrites of the whole cell.
-        splits: Whether white space then separates words. If not, the cell is one word.
+        separator: What then stands between words: " " for any white space, or None if the cell is one word.
         breaks: Rewrites that put spaces between the words of a text. With them, words are also folded to
             plain lower case.
         spelling: Rewrites of each folded word. A word that becomes "" is left out.
@@ -31,7 +31,7 @@ class Rules:
     """
 
     cell: Rewrites = ()
-    splits: bool = True
+    separator: str | None = " "
     breaks: Rewrites = ()
     spelling: Rewrites = ()
     opening_words: int = 0
@@ -50,27 +50,19 @@ _FORMAT_1_STOP_WORDS = (
     "very|via|was|we|well|were|what|when|where|whether|which|while|who|whose|will|with|within|would|you|your"
 )
 
-RULES = {
-    Kind.TEXT: Rules(
-        # \p{So} holds the emoji, each of which is a word.
-        breaks=((r"[^\pL\pN\pM\p{So} ]+", " "), (rf"[{_UNSPACED}\p{{So}}]\pM*", r" \0 ")),
-        # First go accents that were typed as characters of their own, and an emoji's choice of style.
-        spelling=((r"[\x{300}-\x{36f}\x{fe0e}\x{fe0f}]", ""), *_LIGATURES, *_PLURALS),
-        opening_words=10,
-    ),
-    Kind.TOKENS: Rules(),
-    Kind.CATEGORY: Rules(splits=False),
-}
+_TEXT = Rules(
+    # \p{So} holds the emoji, each of which is a word.
+    breaks=((r"[^\pL\pN\pM\p{So} ]+", " "), (rf"[{_UNSPACED}\p{{So}}]\pM*", r" \0 ")),
+    # First go accents that were typed as characters of their own, and an emoji's choice of style.
+    spelling=((r"[\x{300}-\x{36f}\x{fe0e}\x{fe0f}]", ""), *_LIGATURES, *_PLURALS),
+    opening_words=10,
+)
 # Format 1 did not store its rules.
-FORMAT_1_RULES = {
-    Kind.TEXT: Rules(
-        breaks=((r"[^\pL\pN\pM ]+", " "), (rf"[{_UNSPACED}]\pM*", r" \0 ")),
-        spelling=((r"[\x{300}-\x{36f}]", ""), *_LIGATURES, (f"^(?:{_FORMAT_1_STOP_WORDS})$", ""), *_PLURALS),
-        opening_words=10,
-    ),
-    Kind.TOKENS: Rules(),
-    Kind.CATEGORY: Rules(splits=False),
-}
+FORMAT_1_TEXT = Rules(
+    breaks=((r"[^\pL\pN\pM ]+", " "), (rf"[{_UNSPACED}]\pM*", r" \0 ")),
+    spelling=((r"[\x{300}-\x{36f}]", ""), *_LIGATURES, (f"^(?:{_FORMAT_1_STOP_WORDS})$", ""), *_PLURALS),
+    opening_words=10,
+)
 
 # All that `breaks` does to most English text. Compiling its Unicode classes would triple a request's time.
 _PUNCTUATION = ((r"[[:punct:][:cntrl:]\x{a0}\x{2000}-\x{206f}]+", " "),)
@@ -104,14 +96,24 @@ class Words:
         return np.arange(len(self.codes)) - self.starts[self.rows]
 
 
+def rules_for(spec: ColumnSpec, text: Rules = _TEXT) -> Rules:
+    if spec.kind is Kind.TOKENS:
+        return Rules(spec.list_rewrites, spec.joiner)
+    return text if spec.kind is Kind.TEXT else Rules(separator=None)
+
+
 def split(cells: np.ndarray, rules: Rules) -> Words:
     """Cuts at white space first, so that the costly rules run once for each distinct piece."""
     strings = rewritten(from_strings(cells), rules.cell)
-    if rules.splits:
+    if rules.separator is None:
+        lists = pa.LargeListArray.from_arrays(
+            from_numbers(np.arange(len(cells) + 1)), pc.ascii_trim_whitespace(strings)
+        )
+    elif rules.separator == " ":
         lists = pc.ascii_split_whitespace(strings)
-        pieces, piece_starts = lists.flatten().dictionary_encode(), to_numbers(lists.offsets)
     else:
-        pieces, piece_starts = pc.ascii_trim_whitespace(strings).dictionary_encode(), slice(None)
+        lists = pc.split_pattern(strings, rules.separator)
+    pieces, piece_starts = lists.flatten().dictionary_encode(), to_numbers(lists.offsets)
     words, starts = pieces.dictionary, np.arange(len(pieces.dictionary) + 1)
     if rules.breaks:
         lists = pc.ascii_split_whitespace(_broken_and_folded(words, rules.breaks))
