@@ -135,7 +135,7 @@ def _marks_a_class(matrix: Any, labels: Labels) -> np.ndarray:
 
 
 def _leaking_parts(matrix: Any, labels: Labels) -> np.ndarray:
-    """Among thousands of columns, only those whose equal values tend to share a class are looked at closely."""
+    """Among thousands of columns, only those whose equal values mostly share a class get a close look."""
     leaking = _marks_a_class(matrix, labels)
     # Half are of the largest class, so that a rare class shows, and a leak cannot be mostly zeros.
     largest = labels.codes == np.bincount(labels.codes).argmax()

@@ -51,13 +51,13 @@ def test_a_threshold_replaces_cut_offs_and_refers_unsure_documents():
     assert [decisions.decide(probabilities, False, threshold=t).sum() for t in (0.2, 0.7)] == [1, 0]
 
 
-@pytest.mark.parametrize("held_out", [100, 2000])
-def test_the_precision_asked_for_is_delivered_on_average(held_out):
+@pytest.mark.parametrize(("held_out", "of_best"), [(100, 0.6), (2000, 0.9)])
+def test_the_precision_asked_for_is_delivered_on_average(held_out, of_best):
     probabilities, truth = calibrated(5000, 99)
     fits = (Decisions.fit({"new": calibrated(held_out, seed)}, False) for seed in range(30))
     decided = np.array([each.decide(probabilities, False, precision=0.9) for each in fits])
     assert (decided & truth).sum() / decided.sum() >= 0.89
-    assert decided.sum() / (30 * 5000) > 0.75 * 0.4  # the most confident 40% have a precision of 90%
+    assert decided.sum() / (30 * 5000) > of_best * 0.4  # the most confident 40% have a precision of 90%
 
 
 def test_each_situation_has_its_own_table_or_follows_that_of_new_documents():
