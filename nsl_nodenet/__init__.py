@@ -12,6 +12,9 @@ from nsl_nodenet.version import __version__
 if TYPE_CHECKING:
     from nsl_nodenet.api.comparison import compare
     from nsl_nodenet.api.nodenet import NodeNet
+    from nsl_nodenet.api.publishing import train
+    from nsl_nodenet.api.report.plots import plot_comparison, plot_losses
+    from nsl_nodenet.export.commands import serving_commands
     from nsl_nodenet.graph import Graph
     from nsl_nodenet.graph.diagnostics import diagnose
     from nsl_nodenet.models.aggregation import Adjacency, GraphConvolution, Readout
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from nsl_nodenet.records.packing import pack
     from nsl_nodenet.records.tf_data import dataset
     from nsl_nodenet.serving.loading import load
+    from nsl_nodenet.serving.model import Model
     from nsl_nodenet.serving.similar import similar
     from nsl_nodenet.similarity.build import build_graph
 
@@ -33,6 +37,7 @@ _MODULES = {
     "GraphConvolution": "models.aggregation",
     "GraphRegularization": "models.regularization",
     "MLP": "models.mlp",
+    "Model": "serving.model",
     "NodeNet": "api.nodenet",
     "Readout": "models.aggregation",
     "build_graph": "similarity.build",
@@ -44,9 +49,13 @@ _MODULES = {
     "nsl": "nsl_import",
     "pack": "records.packing",
     "pack_nbrs": "records.example_packing",
+    "plot_comparison": "api.report.plots",
+    "plot_losses": "api.report.plots",
     "read_graph": "readers",
+    "serving_commands": "export.commands",
     "similar": "serving.similar",
     "to_tensor": "models.sparse",
+    "train": "api.publishing",
 }
 
 __all__ = [
@@ -56,6 +65,7 @@ __all__ = [
     "GraphConvolution",
     "GraphRegularization",
     "InputError",
+    "Model",
     "NodeNet",
     "Readout",
     "__version__",
@@ -68,9 +78,13 @@ __all__ = [
     "nsl",
     "pack",
     "pack_nbrs",
+    "plot_comparison",
+    "plot_losses",
     "read_graph",
+    "serving_commands",
     "similar",
     "to_tensor",
+    "train",
 ]
 
 

@@ -5,25 +5,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from nsl_nodenet.api import results
 from nsl_nodenet.api.comparison_table import Comparison, Trial
-from nsl_nodenet.api.methods import GNNS, METHODS
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Role, Split, SplitOptions, make_split
-from nsl_nodenet.graph.diagnostics import check_trainable
+from nsl_nodenet.api.held_out import (
+    SITUATIONS,
+    Predicted,
+    fit_decisions,
+    labelled_rows,
+    predict_held_out,
+    score_held_out,
+)
+from nsl_nodenet.api.methods import METHODS
+from nsl_nodenet.api.sources import open_source
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Role, Split, SplitOptions, make_split
 from nsl_nodenet.progress import progress_bar
-from nsl_nodenet.readers import read_graph
-from nsl_nodenet.training import baselines
-from nsl_nodenet.training.corpus import Corpus
-from nsl_nodenet.training.loop import Runtime
-from nsl_nodenet.training.networks import Start
-from nsl_nodenet.training.problem import Problem
-from nsl_nodenet.training.recipes import fit_recipe
-from nsl_nodenet.training.settings import Settings
-
-_SPLIT_DEFAULTS = SplitOptions()
+from nsl_nodenet.serving.decisions import Decisions
+from nsl_nodenet.training.settings import RECIPES, Settings
+from nsl_nodenet.training.sources import InMemory, NodeSource
 
 
 def compare(
@@ -33,10 +31,10 @@ def compare(
     methods: Sequence[str] = METHODS,
     seeds: int = 3,
     split: str | None = None,
-    test_size: float = _SPLIT_DEFAULTS.test_size,
-    validation_size: float = _SPLIT_DEFAULTS.validation_size,
+    test_size: float = SplitOptions.test_size,
+    validation_size: float = SplitOptions.validation_size,
     labelled: float | None = None,
-    seed: int = _SPLIT_DEFAULTS.seed,
+    seed: int = SplitOptions.seed,
     **reading: Any,
 ) -> Comparison:
     """Trains each method on `seeds` splits, from `seed` up. The other arguments are those of `NodeNet`.
@@ -46,55 +44,49 @@ def compare(
     if isinstance(methods, str):
         methods = [method.strip() for method in methods.split(",")]
     if not methods or not set(methods) <= set(METHODS):
-        raise InputError(f"--methods is {','.join(methods)!r}. Choose from {', '.join(METHODS)}.")
+        raise InputError(f"{option('methods')} is {','.join(methods)!r}. Choose from {', '.join(METHODS)}.")
     if seeds < 1:
-        raise InputError(f"--seeds is {seeds}. Give 1 or more.")
+        raise InputError(f"{option('seeds')} is {seeds}. Give 1 or more.")
     options = SplitOptions(split, test_size, validation_size, labelled, seed)
-    graph = read_graph(source, edges, **reading)
-    check_trainable(graph)
-    methods = list(dict.fromkeys(methods))
-    trials = []
+    opened = open_source(source, edges, False, options, None, **reading)
+    graph, methods, trials = opened.graph, list(dict.fromkeys(methods)), []
     with progress_bar("Comparing", seeds * len(methods), "fit") as bar:
         for number in range(seed, seed + seeds):
             dealt = make_split(graph, replace(options, seed=number))
-            if not len(results.held_out_rows(graph.labels, dealt)):
-                raise InputError("There are no test nodes to compare on. Give a --test-size above 0.")
+            if not len(labelled_rows(graph.labels, dealt, Role.TEST, Role.NEW)):
+                raise InputError(
+                    f"There are no test nodes to compare on. Give a {option('test_size')} above 0."
+                )
             for method in methods:
-                trials.append(_trial(method, graph, dealt, number))
+                trials.append(_trial(method, opened, dealt, number))
                 bar.update()
-    return Comparison(graph.name, tuple(trials))
+    return Comparison(graph.name, tuple(trials), graph.labels.multi)
 
 
-def _trial(method: str, graph: Graph, split: Split, seed: int) -> Trial:
-    if method == "auto-shuffled":
-        graph = replace(graph, adjacency=baselines.shuffled_edges(graph.adjacency, seed))
+def _trial(method: str, source: NodeSource, split: Split, seed: int) -> Trial:
+    # TensorFlow loads only once the input has proved usable.
+    from nsl_nodenet.training import baselines
+    from nsl_nodenet.training.fitting import train
+
+    recipe, labels = method.removesuffix("-shuffled"), source.graph.labels
+    if recipe != method:
+        source = InMemory(baselines.shuffled(source.graph, seed))
     began = time.perf_counter()
-    problem = Problem(Corpus(graph), split)
-    if method in GNNS:
-        gnn = baselines.fit_gnn(method, problem, Runtime(seed))
-        seconds = time.perf_counter() - began
-        everyone = baselines.gnn_probabilities(gnn, problem, split.roles == Role.NEW)
-        probabilities = everyone[results.held_out_rows(graph.labels, split)]
+    if recipe in RECIPES:
+        trained = train(source, split, Settings(recipe), seed=seed)
+        predicted = predict_held_out(trained.model, trained.in_graph, source, split)
+        classes = trained.model.classes
+        decisions = fit_decisions(trained.validation, {}, classes, labels)
     else:
-        predict = _fit_without_graph_at_inference(method.removesuffix("-shuffled"), problem, seed)
-        seconds = time.perf_counter() - began
-        probabilities = results.held_out_probabilities(problem, split, predict)
-    tests = results.score_held_out(problem, split, probabilities)
-    return Trial(method, seed, seconds, results.scores_of(tests))
-
-
-def _fit_without_graph_at_inference(method: str, problem: Problem, seed: int) -> Any:
-    """A function from columns to probabilities."""
-    if method == "logistic":
-        encoder, model = baselines.fit_logistic(problem)
-
-        def predict(columns: Any) -> np.ndarray:
-            return baselines.logistic_probabilities(model, encoder.transform(columns), problem)
-
-        return predict
-    # `auto` chooses its scaling itself, so the other recipes are given the same choice.
-    scalings = (None,) if method == "auto" else problem.scalings
-    fits = (
-        fit_recipe(problem, Settings(method, scaling=scaling), Start(), Runtime(seed)) for scaling in scalings
-    )
-    return min(fits, key=lambda fit: fit.validation_loss).classifier(problem).probabilities
+        predicted = {
+            name: Predicted(*pair) for name, pair in baselines.baseline(method, source, split, seed).items()
+        }
+        classes, decisions = labels.classes, Decisions()
+    seconds = time.perf_counter() - began
+    scores = {
+        name: score_held_out(predicted[name], classes, decisions, labels, split).scores
+        if name in predicted
+        else None
+        for name in SITUATIONS
+    }
+    return Trial(method, seed, seconds, scores)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from nsl_nodenet.api.methods import GNNS
+from nsl_nodenet.api.held_out import SITUATIONS
+from nsl_nodenet.api.methods import GNNS, WITHOUT_GRAPH
 from nsl_nodenet.metrics import Scores
 
-_TITLES = {"in_graph": "in-graph", "new": "new"}
-_GRAPH_FREE = ("logistic", "mlp")
+_NODES = {"in_graph": "in-graph nodes", "new_linked": "new nodes with links", "new": "new nodes"}
 
 
 class Trial(NamedTuple):
@@ -39,20 +39,32 @@ class Gain(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
+    """With `multi`, each "accuracy" here is a micro-F1."""
+
     name: str
     trials: tuple[Trial, ...]
+    multi: bool = False
+
+    @property
+    def measure(self) -> str:
+        return "micro-F1" if self.multi else "accuracy"
 
     @property
     def methods(self) -> list[str]:
         return list(dict.fromkeys(trial.method for trial in self.trials))
 
     def accuracies(self, method: str, nodes: str) -> np.ndarray:
-        """One for each seed, on "in_graph" or "new" nodes; empty if there are none."""
+        """One for each seed, on "in_graph", "new_linked" or "new" nodes; empty if the method has none."""
         scores = (trial.scores[nodes] for trial in self.trials if trial.method == method)
-        return np.array([each.accuracy for each in scores if each])
+        return np.array([each.micro_f1 for each in scores if each])
+
+    def _answers(self, method: str, nodes: str) -> np.ndarray:
+        """A method that takes no links answers a linked document from its content."""
+        own = self.accuracies(method, nodes)
+        return self.accuracies(method, "new") if nodes == "new_linked" and not len(own) else own
 
     def gain(self, method: str, over: str, nodes: str) -> Gain:
-        differences = self.accuracies(method, nodes) - self.accuracies(over, nodes)
+        differences = self._answers(method, nodes) - self._answers(over, nodes)
         mean = float(differences.mean())
         if len(differences) < 2:
             return Gain(mean, None, None)
@@ -64,7 +76,7 @@ class Comparison:
         rows = {}
         for method in self.methods:
             row: dict[str, Any] = {}
-            for nodes in _TITLES:
+            for nodes in SITUATIONS:
                 accuracies = pd.Series(self.accuracies(method, nodes), dtype=float)
                 row |= {nodes: accuracies.mean(), f"{nodes}_spread": accuracies.std()}
             seconds = np.mean([trial.fit_seconds for trial in self.trials if trial.method == method])
@@ -73,11 +85,11 @@ class Comparison:
 
     def verdicts(self) -> dict[str, dict[str, Any]]:
         """For each kind of node, `auto` against the best method that never sees the graph."""
-        rivals = [method for method in _GRAPH_FREE if method in self.methods]
+        rivals = [method for method in WITHOUT_GRAPH if method in self.methods]
         verdicts = {}
-        for nodes in _TITLES:
+        for nodes in SITUATIONS:
             if rivals and len(self.accuracies("auto", nodes)):
-                rival = max(rivals, key=lambda method: self.accuracies(method, nodes).mean())
+                rival = max(rivals, key=lambda method: self._answers(method, nodes).mean())
                 gain = self.gain("auto", rival, nodes)
                 verdicts[nodes] = {"verdict": self._verdict(gain, nodes), "against": rival, "gain": gain}
         return verdicts
@@ -97,9 +109,10 @@ class Comparison:
         table = self.table().astype(object)
         methods = table.where(table.notna(), None).to_dict(orient="index")
         for method, row in methods.items():
-            row["per_seed"] = {nodes: self.accuracies(method, nodes).tolist() for nodes in _TITLES}
+            row["per_seed"] = {nodes: self.accuracies(method, nodes).tolist() for nodes in SITUATIONS}
         return {
             "name": self.name,
+            "measure": self.measure,
             "seeds": sorted({trial.seed for trial in self.trials}),
             "methods": methods,
             "verdicts": {
@@ -117,15 +130,16 @@ class Comparison:
 
         table = self.table()
         columns = {
-            title: list(map(cell, table[nodes], table[f"{nodes}_spread"])) for nodes, title in _TITLES.items()
+            title: list(map(cell, table[nodes], table[f"{nodes}_spread"]))
+            for nodes, title in SITUATIONS.items()
         }
         columns["fit"] = [f"{seconds:.1f} s" for seconds in table["fit_seconds"]]
         columns["graph at inference"] = ["needed" if needs else "no" for needs in table["needs_graph"]]
         return pd.DataFrame(columns, list(table.index))
 
     def _sentences(self) -> list[str]:
-        return [
-            f"On {_TITLES[nodes]} nodes: {each['verdict']}. auto against {each['against']}: {each['gain']}."
+        return ["Each figure is a micro-F1."] * self.multi + [
+            f"On {_NODES[nodes]}: {each['verdict']}. auto against {each['against']}: {each['gain']}."
             for nodes, each in self.verdicts().items()
         ]
 

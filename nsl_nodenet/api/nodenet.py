@@ -2,225 +2,278 @@
 
 import html
 import os
-import time
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
-from nsl_nodenet.api import lineage, results
-from nsl_nodenet.api.report.curves import exported_curves, loss_charts
-from nsl_nodenet.api.report.page import report
-from nsl_nodenet.api.report.plots import Plot
-from nsl_nodenet.api.report.tensorboard import write_logs
-from nsl_nodenet.api.sources import open_corpus
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.export.version_folder import export
-from nsl_nodenet.graph import SplitOptions, make_split
+from nsl_nodenet.api import estimator_inputs, fitting, history
+from nsl_nodenet.api.report.page import Report
+from nsl_nodenet.api.report.plots import Plot, loss_charts
+from nsl_nodenet.api.sources import open_source
+from nsl_nodenet.api.summary import summary
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph, Split, SplitOptions
 from nsl_nodenet.metrics import Scores
-from nsl_nodenet.progress import log
-from nsl_nodenet.serving.classifier import Classifier
-from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.loading import load
+from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.page import Page
-from nsl_nodenet.training.checkpoints import Checkpoints
-from nsl_nodenet.training.distribution import default_strategy, is_chief, reporting_lost_workers
-from nsl_nodenet.training.fingerprint import fingerprint
-from nsl_nodenet.training.loop import Runtime
-from nsl_nodenet.training.networks import Start
-from nsl_nodenet.training.problem import Problem
-from nsl_nodenet.training.recipes import fit_recipe
 from nsl_nodenet.training.settings import Settings
 
-_SPLIT_DEFAULTS = SplitOptions()
+
+class NotTrainedError(InputError, NotFittedError):
+    """Both this package's callers and scikit-learn's can catch it."""
 
 
-class NodeNet:
-    """A classifier that learns from a graph and predicts without one.
+class NodeNet(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier that learns from a graph and predicts without one.
 
         model = NodeNet().fit("papers.csv", "citations.csv", label="topic")
         model.predict(["Title and abstract of a new paper"])
         model.export("saved_models/topics")
 
+    The arguments from `recipe` to `text_model` are the fields of `Settings`, where None leaves one to the
+    recipe. Those from `split` to `seed` are the fields of `SplitOptions`. `fit` checks them.
+
     Args:
-        recipe, settings: The fields of `Settings`.
-        split, test_size, validation_size, labelled, seed: Those of `SplitOptions`.
         base_model: Replaces the MLP: a Sequential or functional Keras model from dense features to
             logits, or a function of (input_width, class_count) that builds one. A copy is trained.
         continue_from: An exported model to start from. Its vocabulary and scaling are kept.
         checkpoint: A file in which a long fit keeps its progress, and from which it resumes.
         strategy: A tf.distribute strategy. By default TF_CONFIG's cluster, or all local GPUs.
-
-    Attributes:
-        classifier_: The trained model in memory.
-        scores_: `Scores` under "in_graph" and "new", or None where the split holds out no such nodes.
-        split_: Each node's `Role`.
-        history_: The loss curves, a row per run, term and step.
-        curves_: Those of the exported network alone, with its runs laid end to end.
-        card_: The data, settings and results, as the export stores them.
     """
 
     def __init__(
         self,
-        recipe: str = "auto",
+        recipe: str = Settings.recipe,
         *,
+        hidden: Any = None,
+        dropout: float | None = None,
+        batch_norm: bool | None = None,
+        alpha: Any = None,
+        distance: str | None = None,
+        layer: str = Settings.layer,
+        scaling: str | None = None,
+        class_weight: str = Settings.class_weight,
+        steps: int | None = None,
+        learning_rate: float | None = None,
+        weight_decay: float | None = None,
+        batch_size: int | None = None,
+        refit: bool = Settings.refit,
+        tune: float = Settings.tune,
+        links: bool = Settings.links,
+        text_model: str | None = None,
         split: str | None = None,
-        test_size: float = _SPLIT_DEFAULTS.test_size,
-        validation_size: float = _SPLIT_DEFAULTS.validation_size,
+        test_size: float = SplitOptions.test_size,
+        validation_size: float = SplitOptions.validation_size,
         labelled: float | None = None,
-        seed: int = _SPLIT_DEFAULTS.seed,
+        seed: int = SplitOptions.seed,
         base_model: Any = None,
         continue_from: str | os.PathLike[str] | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         strategy: Any = None,
-        **settings: Any,
     ) -> None:
-        known = [each.name for each in fields(Settings)]
-        if unknown := sorted(set(settings) - set(known)):
-            raise InputError(f"Unknown setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-        self.settings = Settings(recipe, **settings)
-        self.split_options = SplitOptions(split, test_size, validation_size, labelled, seed)
-        shaping = [name for name in ("hidden", "batch_norm", "scaling") if settings.get(name) is not None]
-        if continue_from is not None and (shaping or base_model is not None):
-            name = shaping[0].replace("_", "-") if shaping else "base_model"
-            raise InputError(f"--continue-from keeps the model's layers and scaling. Leave out {name}.")
-        self.base_model = base_model
-        self.continue_from = continue_from
-        self.checkpoint = checkpoint
-        self.strategy = strategy or default_strategy()
+        self.recipe, self.hidden, self.dropout, self.batch_norm = recipe, hidden, dropout, batch_norm
+        self.alpha, self.distance, self.layer, self.scaling = alpha, distance, layer, scaling
+        self.class_weight, self.steps, self.learning_rate = class_weight, steps, learning_rate
+        self.weight_decay, self.batch_size, self.refit, self.tune = weight_decay, batch_size, refit, tune
+        self.links, self.text_model = links, text_model
+        self.split, self.test_size, self.validation_size = split, test_size, validation_size
+        self.labelled, self.seed = labelled, seed
+        self.base_model, self.continue_from = base_model, continue_from
+        self.checkpoint, self.strategy = checkpoint, strategy
 
-    def fit(self, source: Any, edges: Any = None, *, stream: bool | None = None, **reading: Any) -> Self:
-        """Trains on a Graph, or on anything that `read_graph` reads, and scores the held-out nodes.
+    def fit(
+        self,
+        source: Any,
+        y: Any = None,
+        edges: Any = None,
+        *,
+        stream: bool | None = None,
+        rival: Model | None = None,
+        **reading: Any,
+    ) -> Self:
+        """Trains on anything that `read_graph` reads, and scores the held-out nodes.
 
         Args:
+            y: A label for each row; -1 and None are unlabelled. Edges may stand in its place.
             stream: Whether a packed folder stays on disk. By default it does if it is too large.
+            rival: A loaded model that this one will be compared with. What it has learnt is not held out.
+            reading: The keywords of `read_graph`.
         """
-        exported = None if self.continue_from is None else load(self.continue_from)
-        corpus = open_corpus(source, edges, stream, self.split_options, exported, **reading)
-        began = time.perf_counter()
-        split = make_split(corpus.graph, self.split_options)
-        if exported is not None:
-            split = lineage.keep_earlier_roles(split, corpus.graph, self.split_options, exported.path)
-        log.info(f"Split: {results.describe_split(split)}")
-        problem, start = Problem(corpus, split), Start(self.base_model, exported)
-        with reporting_lost_workers(self.strategy):
-            runtime = Runtime(self.split_options.seed, self.strategy, self._checkpoints(problem, start))
-            fitted = fit_recipe(problem, self.settings, start, runtime)
-        self.fit_seconds_ = time.perf_counter() - began
+        settings = self._settings(links=reading.get("links") is not False)
+        options = SplitOptions(self.split, self.test_size, self.validation_size, self.labelled, self.seed)
+        continued = None if self.continue_from is None else load(self.continue_from)
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+        self._given_y = y is not None and (edges is not None or estimator_inputs.is_target(y))
+        self._given_indicator = self._given_y and estimator_inputs.is_indicator(y)
+        if not self._given_y:
+            edges = edges if y is None else y
+        elif reading.get("label") is not None:
+            raise InputError(
+                "The labels were given twice: as the second argument, and as label. Leave one out."
+            )
+        else:
+            source = estimator_inputs.checked_documents(self, source, fitting=True)
+            reading["label"] = estimator_inputs.checked_target(y)
 
-        classifier = fitted.classifier(problem)
-        self.graph_, self.split_, self._runtime, self._corpus = corpus.graph, split, runtime, corpus
-        self._sample = corpus.sample(problem.visible, 1)
-        self.tests_ = results.score_held_out(
-            problem, split, results.held_out_probabilities(problem, split, classifier.probabilities)
-        )
-        self.scores_ = results.scores_of(self.tests_)
-        self.card_ = self._card(fitted.chosen)
-        self._classifier = replace(classifier, card=self.card_)
+        opened = open_source(source, edges, stream, options, continued, **reading)
+        split = fitting.deal(opened, options, continued, rival)
+        checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
+        training = {"base_model": self.base_model, "checkpoint": checkpoint, "strategy": self.strategy}
+        self._fit, self._discard = fitting.fit(opened, split, settings, options.seed, continued, **training)
+        self._report = Report(self._fit)  # it does no work until it is asked
         return self
 
-    @property
-    def classifier_(self) -> Classifier:
-        if not hasattr(self, "_classifier"):
-            raise InputError("This NodeNet has not been trained. Call fit first.")
-        return self._classifier
+    def _settings(self, links: bool) -> Settings:
+        settings = Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
+        fixed = ("hidden", "batch_norm", "scaling", "text_model", "base_model")
+        if self.continue_from is not None and (given := [n for n in fixed if getattr(self, n) is not None]):
+            raise InputError(
+                f"{option('continue_from')} keeps the model's layers and features. "
+                f"Leave out {option(given[0])}."
+            )
+        return replace(settings, links=settings.links and links)
 
     @property
-    def classes_(self) -> tuple[str, ...]:
-        return self.classifier_.classes
+    def fit_(self) -> fitting.Fit:
+        if not self.__sklearn_is_fitted__():
+            raise NotTrainedError("This NodeNet has not been trained. Call fit first.")
+        return self._fit
+
+    @property
+    def model_(self) -> Model:
+        """The trained model, as `load` would give it after an export."""
+        return self.fit_.model
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """In the type that the labels came in."""
+        return self.model_.schema.typed(self.model_.classes)
+
+    @property
+    def scores_(self) -> dict[str, Scores | None]:
+        """Under "in_graph", "new_linked", "new" and "in_graph_mlp"; None where nothing was measured."""
+        return self.fit_.scores
+
+    @property
+    def card_(self) -> dict[str, Any]:
+        """The data, settings and results, as the export stores them."""
+        return self.model_.card
+
+    @property
+    def graph_(self) -> Graph:
+        return self.fit_.source.graph
+
+    @property
+    def split_(self) -> Split:
+        return self.fit_.split
+
+    @property
+    def fit_seconds_(self) -> float:
+        return float(self.card_["fit_seconds"])
 
     @property
     def history_(self) -> pd.DataFrame:
-        points = [
-            (run.name, run.number, term, step, loss)
-            for run in self._runtime.runs
-            for term, curve in run.curves.items()
-            for step, loss in curve
-        ]
-        return pd.DataFrame(points, columns=["run", "number", "term", "step", "loss"])
+        """The losses, a row per run, term and step."""
+        return self.fit_.history
 
     @property
     def curves_(self) -> pd.DataFrame:
-        alpha = self.classifier_.card["settings"]["alpha"]
-        return exported_curves(self.history_, alpha[0])
+        """Those of the exported network alone, with its runs laid end to end."""
+        return history.exported_curves(self.history_)
 
     @property
     def is_chief(self) -> bool:
         """Whether this is the one worker of a cluster that should export."""
-        return is_chief(self.strategy)
+        from nsl_nodenet.training.distribution import default_strategy, is_chief
+
+        return is_chief(self.strategy or default_strategy())
 
     def predict(self, source: Any, **options: Any) -> np.ndarray:
-        """Each document's class name or, with several labels per node, its list of names."""
-        return self.classifier_.predict(source, **options)
+        """Each document's label or list of labels; a 0/1 matrix if `y` was one."""
+        labels = self.model_.predict(self._documents(source), **options)
+        if not self._given_indicator:
+            return labels
+        given = (each if self.model_.multi else [each] for each in labels)
+        return np.array([np.isin(self.classes_, each or []) for each in given], int)
 
     def predict_proba(self, source: Any, **reading: Any) -> np.ndarray:
         """[documents, classes], in the order of `classes_`."""
-        return self.classifier_.predict_proba(source, **reading)
+        return self.model_.predict_proba(self._documents(source), **reading)
 
     def embed(self, source: Any, **reading: Any) -> np.ndarray:
         """[documents, units]: the latent layer."""
-        return self.classifier_.embed(source, **reading)
+        return self.model_.embed(self._documents(source), **reading)
 
     def explain(self, source: Any, **reading: Any) -> pd.DataFrame:
-        """The words or columns behind each prediction."""
-        return self.classifier_.explain(source, **reading)
+        """The words, columns and references behind each prediction."""
+        return self.model_.explain(self._documents(source), **reading)
 
     def evaluate(self, source: Any, **reading: Any) -> Scores:
-        """Scores other labelled documents. Those held out by `fit` are in `scores_`."""
-        return self.classifier_.evaluate(source, **reading)
+        """Scores the labelled documents that the model has not learnt."""
+        return self.model_.evaluate(source, **reading)
+
+    def score(self, source: Any, y: Any = None, sample_weight: Any = None, **reading: Any) -> float:
+        """The accuracy against `y`, or without it that of `evaluate` on the source's own labels."""
+        if y is None:
+            return self.evaluate(source, **reading).accuracy
+        return estimator_inputs.accuracy(self.predict(source, **reading), y, sample_weight)
 
     def report(self) -> Page:
         """One HTML page on how the model does and why. A notebook displays it, and `.save(path)` keeps it."""
-        return report(self.classifier_, self._corpus, self.tests_, self.curves_)
+        check_is_fitted(self)
+        return self._report.page
+
+    def doubtful_labels(self) -> pd.DataFrame:
+        """The labels that look wrong, the most doubtful first."""
+        check_is_fitted(self)
+        return self._report.doubts.to_pandas()
 
     def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
         """Writes `history_` as event files, for `tensorboard --logdir folder`."""
-        write_logs(self.history_, folder)
+        history.write_tensorboard(self.history_, folder)
 
     def export(self, folder: str | os.PathLike[str]) -> str:
         """Writes the next numbered SavedModel and its report under `folder`, and returns their path."""
-        files = {REPORT_FILE: self.report().html.encode(errors="replace")}
-        files |= lineage.roles_file(self.graph_, self.split_)
-        version = export(self.classifier_, folder, self._sample, files)
-        self._runtime.checkpoints.discard()
+        from nsl_nodenet.export.version_folder import export
+
+        version = export(self.model_, folder, self._report.files())
+        self.discard_checkpoint()
         return version
 
+    def discard_checkpoint(self) -> None:
+        """`export` does this. Call it to give up a fit without exporting it."""
+        if discard := vars(self).pop("_discard", None):
+            discard()
+
+    def _documents(self, source: Any) -> Any:
+        return estimator_inputs.checked_documents(self, source, fitting=False) if self._given_y else source
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.classifier_tags.multi_label = True
+        tags.target_tags.required = False  # a source may hold its own labels
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_discard"}
+
     def __repr__(self) -> str:
-        if not hasattr(self, "_classifier"):
-            return f"NodeNet({self.settings.recipe!r}), not yet trained"
-        return results.summary(self.tests_, self.card_)
+        return summary(self.scores_, self.card_) if self.__sklearn_is_fitted__() else super().__repr__()
 
-    def _repr_html_(self) -> str | None:
-        if not hasattr(self, "_classifier"):
-            return None
-        summary = f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
-        return summary + Plot(loss_charts(self.curves_))._repr_html_()
+    def _repr_html_(self) -> str:
+        text = f'<pre style="white-space: pre-wrap">{html.escape(repr(self))}</pre>'
+        return text + (Plot(loss_charts(self.curves_))._repr_html_() if self.__sklearn_is_fitted__() else "")
 
-    def _checkpoints(self, problem: Problem, start: Start) -> Checkpoints:
-        if self.checkpoint is None:
-            return Checkpoints()
-        replicas = self.strategy.num_replicas_in_sync
-        digests = fingerprint(problem, self.settings, start, self.split_options.seed, replicas)
-        checkpoints = Checkpoints(os.fspath(self.checkpoint), digests, writes=self.is_chief)
-        if checkpoints.runs:
-            log.info(f"Resuming from {self.checkpoint}")
-        return checkpoints
-
-    def _card(self, chosen: dict[str, Any]) -> dict[str, Any]:
-        graph = self.graph_
-        return {
-            "data": {
-                "name": graph.name,
-                "nodes": graph.node_count,
-                "edges": graph.edge_count,
-                "directed": graph.directed,
-                "multi_label": graph.labels.multi,
-                "edge_rows": asdict(graph.edge_counts),
-                "split": {"method": self.split_.method} | self.split_.counts,
-            },
-            "settings": asdict(self.settings.resolved()) | chosen | {"seed": self.split_options.seed},
-            "fit_seconds": self.fit_seconds_,
-            "accuracy": {name: scores and scores.accuracy for name, scores in self.scores_.items()},
-            "scores": {name: scores and scores.to_json() for name, scores in self.scores_.items()},
-        }
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """scikit-learn's own would show the parameters in place of the results."""
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}

@@ -4,7 +4,7 @@ import argparse
 import json
 
 from nsl_nodenet.api.methods import METHODS
-from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source
+from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
 from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords
 
 
@@ -21,13 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from nsl_nodenet.graph.diagnostics import check_trainable
-
-    keywords = split_keywords(args)
-    graph = read_source(args)
-    check_trainable(graph)
+    keywords = split_keywords(args) | source_options(args)
 
     from nsl_nodenet.api.comparison import compare
 
-    comparison = compare(graph, methods=args.methods, seeds=args.seeds, **keywords)
+    comparison = compare(args.source, methods=args.methods, seeds=args.seeds, **keywords)
     print(json.dumps(comparison.to_json()) if args.json else comparison)

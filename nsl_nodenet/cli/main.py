@@ -22,6 +22,7 @@ COMMANDS = {
     "train": "fit a classifier on a graph and export it as a SavedModel",
     "predict": "classify documents with an exported model; needs no graph",
     "evaluate": "score an exported model on labelled documents",
+    "serve": "answer TF Serving's REST calls, with a page to try the model",
     "inspect": "check a graph before training",
     "compare": "find out whether the graph helps, against baselines and GNNs",
     "pack": "write TFRecords with neighbours packed in NSL's layout",

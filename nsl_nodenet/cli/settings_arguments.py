@@ -26,6 +26,11 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
         choices=CHOICES["recipe"],
         help="auto: taught by GNNs (default); paper: NodeNet; ngl: its forerunner; mlp: no graph",
     )
+    add(
+        "--text-model",
+        metavar="NAME",
+        help="also read text with this pretrained sentence encoder, from Hugging Face or a folder",
+    )
     add("--tune", type=float, metavar="SECONDS", help="search further settings for this long")
     add("--class-weight", choices=CHOICES["class_weight"], help="balanced makes small classes count more")
     add("--hidden", type=_widths, metavar="N[,N]", help="the widths of the hidden layers")
@@ -44,11 +49,12 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
     add("--learning-rate", type=float, metavar="F", help="of the Adam optimiser")
     add("--weight-decay", type=float, metavar="F", help="how strongly weights are drawn to zero")
     add("--batch-size", type=int, metavar="N", help="force mini-batches (default: for large graphs)")
-    add("--no-refit", dest="refit", action="store_false", help="never train on the validation labels")
+    add("--no-refit", dest="refit", action="store_false", help="never learn validation or held-out labels")
 
 
 def given_settings(args: argparse.Namespace) -> dict[str, Any]:
     """The flags that were given, checked, as keywords for `Settings` and `NodeNet`."""
-    given = {each.name: value for each in fields(Settings) if (value := getattr(args, each.name)) is not None}
+    names = (each.name for each in fields(Settings) if each.name != "links")  # it is among the reading flags
+    given = {name: value for name in names if (value := getattr(args, name)) is not None}
     Settings(**given)
     return given

@@ -1,1 +1,1 @@
-"""The HTML report of a fit, the plots that notebooks show, and TensorBoard logs."""
+"""The HTML report of a fit, and the plots that notebooks show."""

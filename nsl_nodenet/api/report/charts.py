@@ -1,9 +1,11 @@
-"""Where a chart's marks go. templates/charts.html draws them as SVG."""
+"""Where a chart's marks go, and filling the templates that draw them as SVG."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from functools import cache
+from typing import Any, NamedTuple, Self
 
+import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -35,8 +37,10 @@ class Axis(NamedTuple):
         return cls(title, 0, values[-1], [(value, f"{value:,.6g}") for value in values])
 
     @classmethod
-    def of_shares(cls, title: str) -> Self:
-        return cls(title, 0, 1, [(share, f"{share:.0%}") for share in np.linspace(0, 1, 5)])
+    def of_shares(cls, title: str, lowest: float = 0.0) -> Self:
+        """From a round share that is at most `lowest`, up to 100%."""
+        low = min(np.floor(lowest * 5) / 5, 0.8)
+        return cls(title, low, 1, [(share, f"{share:.0%}") for share in np.linspace(low, 1, 5)])
 
     @classmethod
     def of_names(cls, title: str, names: Sequence[str]) -> Self:
@@ -88,3 +92,21 @@ class Chart:
 
     def points(self, series: Series) -> list[tuple[float, float]]:
         return list(zip(self.across(series.xs).tolist(), self.up(series.ys).tolist(), strict=True))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    """Everything that goes in is escaped."""
+    return _environment().get_template(template).render(values)

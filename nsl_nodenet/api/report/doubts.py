@@ -1,17 +1,17 @@
 """Labels that look wrong.
 
-The network has learnt its training labels by heart, wrong ones included, so it cannot judge them. Two
-witnesses that never see a node's own label do: the labels of its links, and the class it most resembles.
+The network has learnt its training labels by heart, wrong ones included, so it cannot judge them. Two kinds
+of evidence that never include a node's own label can: its links' labels, and the class it most resembles.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pyarrow as pa
+from scipy import sparse, special
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 
-from nsl_nodenet.api.report.sample import Sample, dense
 from nsl_nodenet.features.transform import spread_sample
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.metrics import decide
@@ -21,44 +21,44 @@ _MOST_FITTED_PAIRS = 30_000
 _FEWEST_NODES = 20
 
 
-class Doubt(NamedTuple):
-    """`agreeing` of the node's `links` to labelled nodes lead to the class that is most in question."""
+def doubtful_labels(graph: Graph, rows: np.ndarray, features: Any) -> pa.Table:
+    """Among these labelled nodes, the most doubtful first.
 
-    id: str
-    given: list[str]
-    suggested: list[str]
-    agreeing: int
-    links: int
-
-
-def doubtful_labels(sample: Sample, graph: Graph) -> list[Doubt]:
-    """The most doubtful first."""
-    labels, truth = graph.labels, sample.truth
-    if len(truth) < _FEWEST_NODES or truth.all():
-        return []
-    links = graph.adjacency[sample.rows].sign()
-    votes, voters = dense(links @ labels.membership), links @ labels.known
-    probabilities = _second_opinion(sample, votes, voters)
+    `agreeing_links` of a node's `labelled_links` lead to the class that is most in question.
+    """
+    labels, links = graph.labels, graph.adjacency[rows].sign()
+    truth = labels.membership[rows].toarray()
+    votes, voters = (links @ labels.membership).toarray(), links @ labels.known
+    judged = len(truth) >= _FEWEST_NODES and not truth.all()
+    probabilities = _class_probabilities(features, truth, votes, voters) if judged else truth.astype(float)
     suggested = decide(probabilities, labels.multi)
     gaps = abs(probabilities - truth) * (suggested != truth)
     doubts = gaps.max(axis=1) if labels.multi else gaps.sum(axis=1) / 2
-    names = np.array(labels.classes, object)
-    return [
-        Doubt(
-            graph.ids[sample.rows[node]],
-            names[truth[node]].tolist(),
-            names[suggested[node]].tolist(),
-            int(votes[node, (gaps if labels.multi else suggested)[node].argmax()]),
-            int(voters[node]),
-        )
-        for node in np.argsort(-doubts)[: np.count_nonzero(doubts >= _LEAST_DOUBT)]
-    ]
+    nodes = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts >= _LEAST_DOUBT)]
+    in_question = (gaps if labels.multi else suggested)[nodes].argmax(axis=1)
+
+    def named(chosen: np.ndarray) -> pa.Array:
+        names = [[labels.classes[code] for code in np.flatnonzero(row)] for row in chosen[nodes]]
+        lists = pa.array(names, pa.list_(pa.string()))
+        return lists if labels.multi else lists.flatten()
+
+    return pa.table(
+        {
+            "id": pa.array(graph.ids[rows[nodes]], pa.string()),
+            "label": named(truth),
+            "suggested": named(suggested),
+            "doubt": doubts[nodes].astype(np.float32),
+            "agreeing_links": votes[nodes, in_question].astype(int),
+            "labelled_links": voters[nodes].astype(int),
+        }
+    )
 
 
-def _second_opinion(sample: Sample, votes: np.ndarray, voters: np.ndarray) -> np.ndarray:
-    """[nodes, classes]. One small regression over all (node, class) pairs learns whom to trust how far."""
-    truth = sample.truth
-    resemblance = _resemblance(sample)
+def _class_probabilities(
+    features: Any, truth: np.ndarray, votes: np.ndarray, voters: np.ndarray
+) -> np.ndarray:
+    """[nodes, classes]. One small regression over (node, class) pairs learns how far to trust each sign."""
+    resemblance = _resemblance(features, truth)
     evidence = (
         resemblance - resemblance.mean(axis=1, keepdims=True),
         resemblance - resemblance.max(axis=1, keepdims=True),
@@ -66,16 +66,21 @@ def _second_opinion(sample: Sample, votes: np.ndarray, voters: np.ndarray) -> np
         np.log1p(voters[:, None] - votes),
         np.broadcast_to(np.log1p(truth.sum(axis=0)), truth.shape),
     )
-    pairs = StandardScaler().fit_transform(np.stack(evidence, axis=-1, dtype=float).reshape(truth.size, -1))
-    fitted = spread_sample(np.arange(truth.size), _MOST_FITTED_PAIRS)
-    regression = LogisticRegression(solver="newton-cholesky").fit(pairs[fitted], truth.ravel()[fitted])
-    return regression.predict_proba(pairs)[:, 1].reshape(truth.shape)
+    fitted = np.unravel_index(spread_sample(np.arange(truth.size), _MOST_FITTED_PAIRS), truth.shape)
+    scaler = StandardScaler()
+    pairs = scaler.fit_transform(np.stack([each[fitted] for each in evidence], axis=1, dtype=float))
+    regression = LogisticRegression(solver="newton-cholesky").fit(pairs, truth[fitted])
+    # Summed sign by sign, since a table of all pairs would be five times the size.
+    weights = regression.coef_[0] / scaler.scale_
+    logits = sum(weight * each for weight, each in zip(weights, evidence, strict=True))
+    return special.expit(logits + regression.intercept_ - weights @ scaler.mean_)
 
 
-def _resemblance(sample: Sample) -> np.ndarray:
+def _resemblance(features: Any, truth: np.ndarray) -> np.ndarray:
     """[nodes, classes]: the cosine between a node and the sum of the class's other members."""
-    units, truth = normalize(sample.features), sample.truth
+    units = normalize(features)
     sums = sparse.csr_array(truth.T, dtype=np.float32) @ units
-    products, own = dense(units @ sums.T), (units * units).sum(axis=1)[:, None]
+    products, own = units @ sums.T, (units * units).sum(axis=1)[:, None]
+    products = products.toarray() if sparse.issparse(products) else products
     squares = (sums * sums).sum(axis=1) - truth * (2 * products - own)
     return (products - truth * own) / np.sqrt(np.maximum(squares, 1e-2))

@@ -1,68 +1,130 @@
 """The report: one HTML page that needs no network and runs no script."""
 
+import tempfile
 from datetime import date
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from nsl_nodenet.api import results
-from nsl_nodenet.api.report import held_out
-from nsl_nodenet.api.report.charts import colour
-from nsl_nodenet.api.report.curves import loss_charts
+from nsl_nodenet import storage
+from nsl_nodenet.api import summary
+from nsl_nodenet.api.fitting import Fit
+from nsl_nodenet.api.held_out import SITUATIONS, headline
+from nsl_nodenet.api.history import exported_curves
+from nsl_nodenet.api.report import accuracy
+from nsl_nodenet.api.report.charts import colour, render
+from nsl_nodenet.api.report.content import embedding_map, top_terms
 from nsl_nodenet.api.report.doubts import doubtful_labels
-from nsl_nodenet.api.report.embedding_map import embedding_map
-from nsl_nodenet.api.report.rendering import render
-from nsl_nodenet.api.report.sample import labelled_sample
-from nsl_nodenet.api.report.top_features import top_features
-from nsl_nodenet.serving.classifier import Classifier
+from nsl_nodenet.api.report.plots import loss_charts
+from nsl_nodenet.features.transform import spread_sample
+from nsl_nodenet.graph import Column, Role
+from nsl_nodenet.graph.columns import stack_columns
+from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.page import Page
-from nsl_nodenet.training.corpus import Corpus
+from nsl_nodenet.serving.writers import table_writer
 from nsl_nodenet.version import __version__
 
+DOUBTS_FILE = "doubtful_labels.csv"
 _MOST_CLASSES = 40
+_MOST_SHOWN_DOUBTS = 10
+_MOST_CHECKED, _MOST_CHECKED_PAIRS = 120_000, 6_000_000
+_MOST_SAMPLED = 5_000
+_MOST_MAPPED, _ENOUGH_HELD_OUT = 1_200, 100
 
 
-def report(
-    classifier: Classifier, corpus: Corpus, tests: dict[str, results.HeldOut | None], curves: pd.DataFrame
-) -> Page:
-    """It names documents by id alone, because it travels with the model."""
-    graph = corpus.graph
-    classes, multi = graph.labels.classes, graph.labels.multi
-    sizes = np.bincount(graph.labels.membership.indices, minlength=len(classes))
-    by_size = np.argsort(-sizes, kind="stable")
-    listed = by_size[:_MOST_CLASSES].tolist()
-    scored = {name: test for name in held_out.TITLES if (test := tests[name])}
-    values: dict[str, Any] = {
-        "version": __version__,
-        "today": date.today(),
-        "card": classifier.card,
-        "graph": graph,
-        "feature_count": classifier.encoder.width,
-        "scores": results.scores_of(tests),
-        "expectation": results.what_to_expect(**results.scores_of(tests)),
-        "listed": [(code, classes[code], colour(rank)) for rank, code in enumerate(listed)],
-        "losses": loss_charts(curves),
-    }
-    if scored:
-        name, test = next(iter(scored.items()))
-        values |= {
+class Report:
+    """Of one fit. It names documents by id alone, because it travels with the model."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._graph = fit, fit.source.graph
+        self._labelled = np.flatnonzero(self._graph.labels.known)
+        # A model that was asked to hold no training ids must not bring them in its report either.
+        self._names_ids = fit.model.card["settings"]["links"]
+
+    def files(self) -> dict[str, bytes]:
+        """For the export."""
+        files = {REPORT_FILE: self.page.html.encode(errors="replace")}
+        if self._names_ids and len(self.doubts):
+            with storage.writing("the list of doubtful labels"), tempfile.TemporaryDirectory() as folder:
+                with table_writer(path := Path(folder, DOUBTS_FILE)) as write:
+                    write([self.doubts])
+                files[DOUBTS_FILE] = path.read_bytes()
+        return files
+
+    @cached_property
+    def doubts(self) -> pa.Table:
+        rows, columns = self._documents(self._labelled, self._checked_count)
+        return doubtful_labels(self._graph, rows, self._fit.model.encoder.transform(columns))
+
+    @cached_property
+    def page(self) -> Page:
+        fit, graph, card = self._fit, self._graph, self._fit.model.card
+        by_size = np.argsort(-graph.labels.sizes, kind="stable")
+        listed = by_size[:_MOST_CLASSES].tolist()
+        values = {
+            "version": __version__,
+            "today": date.today(),
+            "card": card,
+            "graph": graph,
+            "model": fit.model,
+            "scores": fit.scores,
+            "baseline": fit.baseline,
+            "figure": lambda value: summary.figure(value, graph.labels.multi),
+            "warning": summary.warning(fit.scores),
+            "expectation": summary.what_to_expect(fit.scores, card),
+            "listed": [(code, graph.labels.classes[code], colour(rank)) for rank, code in enumerate(listed)],
+            "precision": accuracy.precision_chart(fit.model.decisions),
+            "losses": loss_charts(exported_curves(fit.history)),
+            "checked": min(self._checked_count, len(self._labelled)),
+            "doubt_count": len(self.doubts),
+            "doubts": self.doubts[: _MOST_SHOWN_DOUBTS * self._names_ids].to_pylist(),
+            "doubts_file": DOUBTS_FILE,
+        }
+        return Page(
+            render("report.html", **values, **self._tested(by_size), **self._content(by_size, listed))
+        )
+
+    def _tested(self, by_size: np.ndarray) -> dict[str, Any]:
+        graph, tests = self._graph, self._fit.tests
+        if (name := headline(tests)) is None:
+            return {"tested": None}
+        shown = {situation: tests[situation] for situation in SITUATIONS if situation in tests}
+        test, multi = tests[name], graph.labels.multi
+        return {
             "tested": test.scores,
-            "tested_title": held_out.TITLES[name],
-            "calibration": held_out.calibration_chart(scored, multi),
+            "tested_title": SITUATIONS[name],
+            "confusion": accuracy.decision_counts(test)
+            if multi
+            else accuracy.confusion(test, graph.labels.classes, by_size),
+            "calibration": accuracy.calibration_chart(shown),
+            "degrees": accuracy.degree_chart(shown, graph.adjacency) if graph.edge_count else None,
+            "years": accuracy.year_chart(shown, graph.times),
         }
-        if multi:
-            values["decisions"] = held_out.decision_counts(test)
-        else:
-            values["confusion"] = held_out.confusion(test, classes, by_size)
-        if graph.edge_count:
-            values["degrees"] = held_out.degree_chart(scored, graph.adjacency, multi)
-    if sample := labelled_sample(corpus, classifier):
-        test_rows = np.concatenate([[], *(test.rows for test in scored.values())])
-        values |= {
-            "sampled": len(sample.rows),
-            "map": embedding_map(sample, classifier, test_rows, classes, by_size),
-            "features": top_features(sample, classifier, classes, listed),
-            "doubts": doubtful_labels(sample, graph),
+
+    def _content(self, by_size: np.ndarray, listed: list[int]) -> dict[str, Any]:
+        """The map shows held-out nodes if there are enough, as training nodes lie flatteringly far apart."""
+        model, labels = self._fit.model, self._graph.labels
+        held_out = np.intersect1d(self._fit.split.rows(Role.TEST, Role.NEW), self._labelled)
+        unlearnt = len(held_out) >= _ENOUGH_HELD_OUT and not model.card["learnt_held_out"]
+        mapped, mapped_columns = self._documents(held_out if unlearnt else self._labelled, _MOST_MAPPED)
+        rows, columns = self._documents(self._labelled, _MOST_SAMPLED)
+        return {
+            "map": embedding_map(model, mapped_columns, labels.take(mapped), by_size),
+            "mapped": len(mapped),
+            "mapped_unlearnt": unlearnt,
+            "terms": top_terms(model, columns, labels.take(rows), listed),
         }
-    return Page(render("report.html", **values))
+
+    @property
+    def _checked_count(self) -> int:
+        """A streamed graph's documents do not fit in memory."""
+        most = _MOST_SAMPLED if self._fit.source.streams else _MOST_CHECKED
+        return min(most, _MOST_CHECKED_PAIRS // len(self._graph.labels.classes))
+
+    def _documents(self, rows: np.ndarray, most: int) -> tuple[np.ndarray, tuple[Column, ...]]:
+        """An even sample of these nodes, and its columns."""
+        chunks, columns = zip(*self._fit.source.chunks(spread_sample(rows, most)), strict=True)
+        return np.concatenate(chunks), stack_columns(columns)

@@ -1,0 +1,128 @@
+"""What a model answers for the held-out nodes in each situation, and how well."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nsl_nodenet.graph import Labels, Role, Split
+from nsl_nodenet.metrics import Scores, score
+from nsl_nodenet.serving.decisions import Decisions
+from nsl_nodenet.serving.evaluation import by_name
+from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.network import to_probabilities
+from nsl_nodenet.training.data import links_to
+from nsl_nodenet.training.sources import NodeSource
+
+SITUATIONS = {"in_graph": "in-graph", "new_linked": "new, with links", "new": "new, content alone"}
+# The in-graph nodes again, as the exported network answers for them without the graph.
+MLP_ALONE = "in_graph_mlp"
+
+
+class Predicted(NamedTuple):
+    """Probabilities for graph rows. `situations` has one for all rows, or one each."""
+
+    rows: np.ndarray
+    probabilities: np.ndarray
+    situations: np.ndarray | str = "new"
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Held-out nodes: their row numbers, and [rows, classes] arrays over all the graph's classes."""
+
+    rows: np.ndarray
+    probabilities: np.ndarray
+    decided: np.ndarray
+    truth: np.ndarray
+    scores: Scores
+
+
+def labelled_rows(labels: Labels, split: Split, *roles: Role) -> np.ndarray:
+    rows = split.rows(*roles)
+    return rows[labels.known[rows]]
+
+
+def predict_held_out(
+    model: Model, in_graph: np.ndarray | None, source: NodeSource, split: Split
+) -> dict[str, Predicted]:
+    """By situation, for those that the split holds out nodes for.
+
+    Args:
+        in_graph: The graph's answer for every node. Without one, the network's own stands for it.
+    """
+    predicted = {}
+    if len(rows := labelled_rows(source.graph.labels, split, Role.TEST)):
+        alone = predict_as_new(model, source, split, rows, linked=False)["new"]
+        graphs = alone if in_graph is None else Predicted(rows, in_graph[rows], "in_graph")
+        predicted = {"in_graph": graphs, MLP_ALONE: alone}
+    if len(rows := labelled_rows(source.graph.labels, split, Role.NEW)):
+        predicted |= predict_as_new(model, source, split, rows, linked=True)
+    return predicted
+
+
+def predict_as_new(
+    model: Model, source: NodeSource, split: Split, rows: np.ndarray, *, linked: bool
+) -> dict[str, Predicted]:
+    """From content alone and, if `linked`, with links to the documents that were in training."""
+    names = [spec.name for spec in source.schema.columns]
+    order = [names.index(spec.name) for spec in model.schema.columns]
+    logits = np.zeros((len(rows), len(model.classes)), np.float32)
+    for chunk, columns in source.chunks(rows):
+        logits[np.searchsorted(rows, chunk)] = model.new_answers([columns[at] for at in order]).content_logits
+    predicted = {"new": Predicted(rows, to_probabilities(logits, model.multi))}
+    if linked and model.links is not None:
+        matches = model.links.match(links_to(source.graph, rows, np.flatnonzero(split.roles != Role.NEW)))
+        situations = np.full(len(rows), "new", object)
+        situations[matches.documents] = "new_linked"
+        probabilities = to_probabilities(model.links.logits(logits, matches), model.multi)
+        predicted["new_linked"] = Predicted(rows, probabilities, situations)
+    return predicted
+
+
+def of_later_classes(labels: Labels, split: Split) -> np.ndarray:
+    """bool [nodes]: new documents of a time split whose classes did not exist before them.
+
+    They are not scored: a class that has just begun says nothing of how the next documents will fare.
+    """
+    if split.method != "time":
+        return np.zeros(len(split.roles), bool)
+    taught = labels.take(split.rows(Role.TRAIN, Role.VALIDATION)).sizes > 0
+    later = (split.roles == Role.NEW) & labels.known & ~(labels.membership @ taught)
+    return later & (later.sum() < len(labelled_rows(labels, split, Role.NEW)))
+
+
+def score_held_out(
+    predicted: Predicted, classes: tuple[str, ...], decisions: Decisions, labels: Labels, split: Split
+) -> HeldOut:
+    """`classes` are those of the probabilities. One that training never saw counts as missed."""
+    decided = decisions.decide(predicted.probabilities, labels.multi, predicted.situations)
+    kept = ~of_later_classes(labels, split)[predicted.rows]
+    probabilities, decided = (
+        by_name(values[kept], classes, labels.classes) for values in (predicted.probabilities, decided)
+    )
+    truth = labels.membership[predicted.rows[kept]].toarray()
+    scores = score(probabilities, truth, labels.classes, labels.multi, decided)
+    return HeldOut(predicted.rows[kept], probabilities, decided, truth, scores)
+
+
+def fit_decisions(
+    validation: Mapping[str, tuple], tests: Mapping[str, Predicted], classes: tuple[str, ...], labels: Labels
+) -> Decisions:
+    """From (rows, probabilities) by situation. Test nodes only add to the precision tables."""
+
+    def measured(rows: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return probabilities, by_name(labels.membership[rows].toarray(), labels.classes, classes)
+
+    tested = {}
+    for name in SITUATIONS.keys() & tests.keys():
+        rows, probabilities, situations = tests[name]
+        own = np.broadcast_to(situations == name, len(rows))
+        tested[name] = measured(rows[own], probabilities[own])
+    return Decisions.fit({name: measured(*pair) for name, pair in validation.items()}, labels.multi, tested)
+
+
+def headline(tests: Mapping[str, object]) -> str | None:
+    """The situation nearest to everyday use among those that were measured."""
+    return next((name for name in ("new_linked", "new", "in_graph") if tests.get(name)), None)

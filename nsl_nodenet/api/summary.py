@@ -1,0 +1,113 @@
+"""What a fit measured, in plain words. `train` prints them, and the report opens with them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nsl_nodenet.api.held_out import MLP_ALONE, SITUATIONS, headline
+from nsl_nodenet.errors import option
+from nsl_nodenet.graph import Split
+from nsl_nodenet.metrics import Scores
+
+BySituation = Mapping[str, Scores | None]
+
+# An interval wider than this makes a single figure misleading.
+_WIDEST_INTERVAL = 0.2
+_USEFUL_ROC_AUC = 0.7
+_MOST_CLASSES = 40
+
+
+def describe_split(split: Split) -> str:
+    titles = {"test": "test in the graph", "new": "test as new documents"}
+    return ", ".join(f"{count:,} {titles.get(role, role)}" for role, count in split.counts.items() if count)
+
+
+def figure(value: float, multi: bool) -> str:
+    """An accuracy or, with `multi`, a micro-F1."""
+    return f"{value:.3f}" if multi else f"{value:.1%}"
+
+
+def warning(scores: BySituation) -> str | None:
+    """Says so if the model is no better than a fixed answer."""
+    if (shown := scores.get(headline(scores) or "")) is None or shown.beats_majority:
+        return None
+    fixed = "the commonest labels" if shown.multi else "the largest class"
+    own, majority = (figure(value, shown.multi) for value in (shown.micro_f1, shown.majority))
+    chance = ", a gap that may be chance" if shown.micro_f1 > shown.majority else ""
+    sentence = (
+        f"This model is no better than naming {fixed}: it scores {own} against {majority} "
+        f"on {shown.count:,} held-out documents{chance}."
+    )
+    if (shown.roc_auc or 0) >= _USEFUL_ROC_AUC:
+        return f"{sentence} Its probabilities do rank the documents, with ROC AUC {shown.roc_auc:.2f}."
+    return sentence
+
+
+def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> str:
+    if (new := scores["new"]) is None:
+        if scores["in_graph"] is None:
+            return "No labels were held out, so accuracy was not measured."
+        return (
+            "This holds for documents that were in the training graph. On new documents expect less; "
+            f"{option('split', 'random')} measures that too."
+        )
+    expected = _roughly(new)
+    if (linked := scores["new_linked"]) is not None:
+        expected = f"{_roughly(linked)} if they come with their links, and {expected} from content alone"
+    sentences = [f"In production, on documents the model has never seen, expect {expected}."]
+    if any(each and _is_vague(each) for each in (new, linked)):
+        sentences.append("Too few were held out to tell more closely.")
+    if card["data"]["split"]["method"] == "time":
+        sentences.append(
+            "The split was by time: these were the newest documents, with links to older ones only."
+        )
+    if later := card["data"]["new_of_later_classes"]:
+        sentences.append(f"{later:,} of them are of classes that no older one has, and are not counted.")
+    if card["learnt_held_out"]:
+        sentences.append("After scoring, the model also learnt the held-out documents.")
+    return " ".join(sentences)
+
+
+def summary(scores: BySituation, card: Mapping[str, Any]) -> str:
+    """The score in each situation, which to expect, and the classes one by one."""
+    measure = "scores" if card["data"]["multi_label"] else "accuracy"
+    titles = {
+        "in_graph": f"In-graph {measure}:",
+        "new_linked": f"New-node {measure}, with links:",
+        "new": f"New-node {measure}, content alone:",
+    }
+    lines = [*filter(None, [warning(scores)])]
+    lines += [f"{title:<33} {scores[name]}" for name, title in titles.items() if scores[name]]
+    in_graph, alone = scores["in_graph"], scores[MLP_ALONE]
+    if in_graph and alone and alone != in_graph:
+        lines.append(
+            "The in-graph figure is the graph's answer for its own documents. "
+            f"The MLP alone scores {figure(alone.micro_f1, alone.multi)} on them."
+        )
+    lines.append(what_to_expect(scores, card))
+    if (name := headline(scores)) is None or (shown := scores[name]) is None:
+        return "\n".join(lines)
+    if _neglects_small_classes(shown):
+        lines.append(f"The classes are unbalanced: their mean recall is {shown.balanced_accuracy:.1%}.")
+        if card["settings"]["class_weight"] == "none":
+            lines[-1] += f" {option('class_weight', 'balanced')} favours the small ones."
+    if len(shown.per_class) > _MOST_CLASSES:
+        return "\n".join([*lines, f"The model card has the scores of all {len(shown.per_class):,} classes."])
+    return "\n".join([*lines, "", f"By class ({SITUATIONS[name]}):", shown.class_table()])
+
+
+def _is_vague(scores: Scores) -> bool:
+    low, high = scores.micro_f1_interval
+    return high - low > _WIDEST_INTERVAL
+
+
+def _roughly(scores: Scores) -> str:
+    form, start = ("{:.2f}".format, "a micro-F1 of ") if scores.multi else ("{:.0%}".format, "")
+    if _is_vague(scores):
+        return start + "anything from " + " to ".join(map(form, scores.micro_f1_interval))
+    return f"{start}about {form(scores.micro_f1)}"
+
+
+def _neglects_small_classes(scores: Scores) -> bool:
+    sizes = [row.support for row in scores.per_class if row.support]
+    unbalanced = not scores.multi and max(sizes) > 3 * min(sizes)
+    return unbalanced and scores.accuracy - scores.balanced_accuracy > 0.1
