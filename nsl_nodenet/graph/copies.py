@@ -157,7 +157,9 @@ def _surprise(values: Any) -> np.ndarray:
     for cells in np.atleast_2d(values.T)[:_SAMPLED_PARTS]:
         cells = np.ascontiguousarray(cells)
         filled, sampled = (cells != 0) & (cells == cells), slice(None, None, count // _SAMPLED_ROWS + 1)
-        sizes = np.unique(cells[sampled][filled[sampled]], return_counts=True)[1]
-        if len(sizes):
-            bits += filled * np.log2(sizes.sum() * len(cells[sampled]) / (sizes @ sizes))
+        distinct, sizes = np.unique(cells[sampled][filled[sampled]], return_counts=True)
+        # Names and whole numbers that never repeat here may still come from a short list. Measurements do not.
+        matches = sizes @ (sizes - 1) + 8 if (distinct % 1).any() else sizes @ sizes
+        if matches:
+            bits += filled * np.log2(max(sizes.sum() * len(cells[sampled]) / matches, 1))
     return bits

@@ -61,7 +61,7 @@ def _problems(graph: Graph) -> list[str]:
     if counts.rows and counts.unknown == counts.rows:
         problems.append(
             f"None of the {counts.rows:,} edges joins two nodes of {graph.name}, so the graph term cannot "
-            f"work. {_id_samples(graph)} Choose the matching columns with {ends} and {option('id')}."
+            f"work. {graph.edge_advice} Choose the matching columns with {ends} and {option('id')}."
         )
     elif counts.rows and not graph.edge_count:
         problems.append(
@@ -69,13 +69,6 @@ def _problems(graph: Graph) -> list[str]:
             f"{option('edge_weight')}, or leave the edges out."
         )
     return problems
-
-
-def _id_samples(graph: Graph) -> str:
-    origin = f" in column {graph.id_column!r}" if graph.id_column else ""
-    unknown = [] if graph.references is None else graph.references.ids[:3].to_pylist()
-    named = f"They name ids such as {', '.join(map(repr, unknown))}. " if unknown else ""
-    return f"{named}The nodes' ids{origin} look like {', '.join(map(repr, graph.ids[:3]))}."
 
 
 def diagnose(graph: Graph) -> Diagnosis:

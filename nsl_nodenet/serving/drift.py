@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph import Column, Graph, Role, Split
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.graph import Column, Graph, Kind, Role, Split
+from nsl_nodenet.graph.columns import stack_columns
 from nsl_nodenet.metrics import wilson_interval
 
 if TYPE_CHECKING:
@@ -52,24 +54,26 @@ class Usual:
             model: From before the last pass, so that held-out documents are still new to it.
             chunks: Gives (rows, columns) for the rows asked for.
         """
-        rng, roles = np.random.default_rng(0), split.roles
+        rng = np.random.default_rng(0)
         samples = [rng.permutation(split.rows(role))[:_SAMPLED_ROWS] for role in Role]
-        measured = [
-            (rows, model.encoder.known_share(columns), empty_cells(columns), model.probabilities(columns))
-            for rows, columns in chunks(np.sort(np.concatenate(samples)))
-        ]
-        rows, shares, empty, probabilities = map(np.concatenate, zip(*measured, strict=True))
-        unseen = roles[rows] == Role.NEW
-        known_share = float(np.median(shares[unseen] if unseen.any() else shares))
+        read = list(chunks(np.sort(np.concatenate(samples))))
+        rows, columns = np.concatenate([rows for rows, _ in read]), stack_columns([each for _, each in read])
+        roles, shares = split.roles[rows], model.encoder.known_share(columns)
+        if not (unseen := roles == Role.NEW).any():
+            # A vocabulary knows its own documents too well, so a tenth meets one fitted on the rest.
+            unseen[rng.permutation(len(rows))[::10]] = True
+            if words := [column for column in columns if column.kind in (Kind.TEXT, Kind.TOKENS)]:
+                encoder = Encoder.fit_transform([column.take(~unseen) for column in words], "none")[0]
+                shares[unseen] = encoder.known_share([column.take(unseen) for column in words])
+        known_share = max(float(np.median(shares[unseen])), 1e-6)
+
         links = graph.adjacency[rows]
-        given = np.diff(links.indptr) > 0
+        given, known = np.diff(links.indptr) > 0, links @ (split.roles != Role.NEW)
         if graph.references is not None:
             given |= np.diff(graph.references.cites.indptr)[rows] > 0
-        signs = _signs(
-            shares / max(known_share, 1e-6), empty, probabilities, given, links @ (roles != Role.NEW)
-        )
-        # A small part, taken alone, would make almost anything usual.
-        parts = [part for role in Role if (part := roles[rows] == role).sum() >= 50] or [slice(None)]
+        signs = _signs(shares / known_share, empty_cells(columns), model.probabilities(columns), given, known)
+        # Another small part, taken alone, would only blur what is usual.
+        parts = [unseen, *(part for role in Role if (part := (roles == role) & ~unseen).sum() >= 50)]
         ranges = {}
         for name, sign in signs.items():
             counts = [(np.nansum(sign[part], axis=0), (~np.isnan(sign[part])).sum(axis=0)) for part in parts]
@@ -107,7 +111,7 @@ class Drift:
         given = np.zeros(len(rows), bool)
         if chunk.references is not None and self._model.links is not None:
             given = np.diff(chunk.references.cites.indptr + chunk.references.cited_by.indptr)[rows] > 0
-        familiarity = self._model.encoder.known_share(columns) / max(self._usual.known_share, 1e-6)
+        familiarity = self._model.encoder.known_share(columns) / self._usual.known_share
         linked = situations[rows] == "new_linked"
         for name, sign in _signs(
             familiarity, empty_cells(columns), probabilities[rows], given, linked
@@ -130,10 +134,11 @@ class Drift:
             # Chernoff's bound on the chance of such a share, which holds for a batch of any size.
             chance = np.exp(-count * (_divergence(share, nearest) + _divergence(1 - share, 1 - nearest)))
             shift = np.where(chance < _FALSE_ALARMS / len(subjects) / len(hits), abs(share - nearest), 0)
-            for at in np.argsort(-shift)[:3]:
-                if shift[at] >= _SMALLEST_SHIFT:
-                    bound = f"{'at most' if share[at] > high[at] else 'at least'} {nearest[at]:.0%}"
-                    found.append(f"{share[at]:.0%} {subjects[name][at]} (usually {bound})")
+            if max(shift.max(), shift[share > high].sum()) < _SMALLEST_SHIFT:
+                continue
+            for at in np.argsort(-shift)[: min(np.count_nonzero(shift), 2)]:
+                bound = f"{'at most' if share[at] > high[at] else 'at least'} {nearest[at]:.0%}"
+                found.append(f"{share[at]:.0%} {subjects[name][at]} (usually {bound})")
         note = f"These documents are unlike the training data, so expect more mistakes: {'; '.join(found)}."
         return [note] if found else []
 

@@ -41,6 +41,7 @@ class _Outcome:
     probabilities: np.ndarray
     decided: np.ndarray
     learnt: np.ndarray
+    in_graph: np.ndarray
 
 
 def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
@@ -50,6 +51,8 @@ def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
     if learnt < count:
         if learnt:
             log.info(f"Left out {learnt:,} of {count:,} labelled documents, as the model has learnt them.")
+        if own := (outcome.in_graph & ~outcome.learnt).sum():
+            log.info(f"{own:,} of those scored were in the training graph without a label. Expect less on new ones.")
         return _scores(model, outcome, ~outcome.learnt)
     message = f"The model has learnt all {count:,} labelled documents, so none is left to score."
     for situation, documents in (("new", "new"), ("in_graph", "in-graph")):
@@ -102,14 +105,15 @@ def _outcome(model: "Model", chunks: Iterable[Graph]) -> _Outcome:
             learnt = model.known.learnt(chunk.ids, Contents.of(chunk.columns))
         if chunk.roles is not None and chunk.roles_are_default:
             held_out = np.isin(chunk.roles, (Role.TEST, Role.NEW))
-        parts.append([values[known] for values in (answers.probabilities, decided, learnt, held_out)])
+        in_graph = answers.situations == "in_graph"
+        parts.append([each[known] for each in (answers.probabilities, decided, learnt, in_graph, held_out)])
         labels.append(chunk.labels.take(known))
     if not parts:
         raise InputError(f"No document has a label to score against. Name its column with {option('label')}.")
     if model.known is None:
         log.info("This model is too old to tell which documents it has learnt. Any such flatter the scores.")
 
-    probabilities, decided, learnt, rows = map(np.concatenate, zip(*parts, strict=True))
+    probabilities, decided, learnt, in_graph, rows = map(np.concatenate, zip(*parts, strict=True))
     if rows.any():
         log.info(
             f"The source brings a split: scoring its {rows.sum():,} held-out nodes of {len(rows):,} labelled."
@@ -121,7 +125,7 @@ def _outcome(model: "Model", chunks: Iterable[Graph]) -> _Outcome:
     probabilities, decided = (
         by_name(values[rows], model.classes, names) for values in (probabilities, decided)
     )
-    return _Outcome(names, truth[rows], probabilities, decided, learnt[rows])
+    return _Outcome(names, truth[rows], probabilities, decided, learnt[rows], in_graph[rows])
 
 
 def _scores(model: "Model", outcome: _Outcome, rows: np.ndarray) -> Scores:

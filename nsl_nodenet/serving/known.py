@@ -23,7 +23,7 @@ class KnownDocuments:
 
     Attributes:
         ids, contents: uint64 digests; `ids` is sorted.
-        by_content: The positions that sort `contents`.
+        telling, telling_at: The sorted `contents` that are distinctive and occur once, and their positions.
         flags: uint8: whether the content is distinctive, the id is no counter, and the answer is there.
         roles: int8: the `Role` that each document ended with.
         probabilities: float16 [documents, classes], or no rows if the recipe gives none.
@@ -33,7 +33,8 @@ class KnownDocuments:
 
     ids: np.ndarray
     contents: np.ndarray
-    by_content: np.ndarray
+    telling: np.ndarray
+    telling_at: np.ndarray
     flags: np.ndarray
     roles: np.ndarray
     probabilities: np.ndarray
@@ -55,10 +56,13 @@ class KnownDocuments:
         order = np.argsort(id_digests)
         flags = _DISTINCTIVE * distinctive + _NAMED * _named(ids) + _ANSWERED * answered
         keys = np.where(distinctive, contents.keys, contents.digests + id_digests)[learnt]
+        distinct, firsts, sizes = np.unique(contents.digests[order], return_index=True, return_counts=True)
+        telling = (sizes == 1) & distinctive[order[firsts]]
         return cls(
             id_digests[order],
             contents.digests[order],
-            np.argsort(contents.digests[order]).astype(np.int64),
+            distinct[telling],
+            firsts[telling].astype(np.int32),
             flags[order].astype(np.uint8),
             roles[order].astype(np.int8),
             np.zeros((0, 0), np.float16) if answers is None else answers.astype(np.float16)[order],
@@ -84,14 +88,10 @@ class KnownDocuments:
         distinctive = self.flags[positions] & _DISTINCTIVE > 0
         positions[~(same & (distinctive | _believed(named, positions >= 0, same)))] = -1
 
-        rest = np.flatnonzero(positions < 0)
-        first = self.contents.searchsorted(contents[rest], sorter=self.by_content)
-        found, following = (self.by_content.take(at, mode="clip") for at in (first, first + 1))
-        alone = (self.contents[following] != contents[rest]) | (following == found)
-        flags = self.flags[found]
-        renamed = named[rest] & (flags & _NAMED > 0)
-        sure = (self.contents[found] == contents[rest]) & alone & (flags & _DISTINCTIVE > 0) & ~renamed
-        positions[rest[sure]] = found[sure]
+        told = find(self.telling, contents)
+        rows = np.flatnonzero((positions < 0) & (told >= 0))
+        found = self.telling_at[told[rows]]
+        positions[rows] = np.where(named[rows] & (self.flags[found] & _NAMED > 0), -1, found)
         return positions
 
     def learnt(self, ids: np.ndarray, contents: Contents) -> np.ndarray:
@@ -120,7 +120,8 @@ def find(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Each wanted value's position in a sorted array, or -1."""
     if not len(ordered):
         return np.full(len(wanted), -1)
-    positions = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
+    order, positions = np.argsort(wanted), np.empty(len(wanted), int)  # in order, lookups stay in the cache
+    positions[order] = np.minimum(ordered.searchsorted(wanted[order]), len(ordered) - 1)
     return np.where(ordered[positions] == wanted, positions, -1)
 
 

@@ -74,3 +74,9 @@ def test_rows_that_agree_for_want_of_values_are_not_copies(columns):
 def test_equal_rows_of_a_wide_matrix_are_copies(layout):
     rows = (np.random.default_rng(0).random((100, 300)) < 0.2).astype("f4")
     assert first_of(Column("x", Kind.MATRIX, layout(np.tile(rows, (3, 1))))).tolist() == [*range(100)] * 3
+
+
+def test_two_measurements_identify_a_row_but_a_counter_does_not():
+    measured = numbers(np.random.default_rng(0).normal(size=(300, 2)))
+    assert Contents.of([measured]).distinctive().all()
+    assert not Contents.of([numbers(np.arange(300))]).distinctive().any()
