@@ -61,7 +61,7 @@ def _with_classes(exported: Model, problem: Problem) -> list[tuple[np.ndarray, n
             f"The data has no training node of {', '.join(map(repr, lost[:5]))}, so the model would forget "
             "that class. Train on the earlier labelled rows together with the new ones."
         )
-    *hidden, (kernel, bias) = exported.restore()[1]
+    *hidden, (kernel, bias) = exported.network.layers
     columns = [exported.classes.index(name) if name in exported.classes else -1 for name in problem.classes]
     return [*hidden, (np.pad(kernel, [(0, 0), (0, 1)])[:, columns], np.pad(bias, (0, 1))[columns])]
 

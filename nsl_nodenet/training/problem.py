@@ -13,7 +13,9 @@ from nsl_nodenet.features.scalings import candidate_scalings
 from nsl_nodenet.graph import Labels, Role, Split
 from nsl_nodenet.graph.diagnostics import agreement
 from nsl_nodenet.models.mlp import Network
-from nsl_nodenet.serving.classifier import Classifier
+from nsl_nodenet.serving import network as served
+from nsl_nodenet.serving.keras_network import KerasNetwork
+from nsl_nodenet.serving.model import Model
 from nsl_nodenet.training.corpus import Corpus
 from nsl_nodenet.training.nodes import Nodes
 from nsl_nodenet.training.selection import Judge
@@ -121,8 +123,9 @@ class Fitted:
     validation_loss: float
     chosen: dict[str, Any] = field(default_factory=dict)
 
-    def classifier(self, problem: Problem) -> Classifier:
-        schema = problem.corpus.schema
-        return Classifier(
-            schema, self.encoder, self.network, problem.classes, problem.multi, self.temperature
+    def classifier(self, problem: Problem) -> Model:
+        schema, layers = problem.corpus.schema, self.network.folded_layers()
+        network = served.Network(layers) if layers else KerasNetwork((), self.network)
+        return Model(
+            schema, self.encoder, network, problem.classes, problem.multi, self.temperature
         )
