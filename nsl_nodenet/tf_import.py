@@ -1,11 +1,10 @@
 """TensorFlow and Keras 3, imported quickly and without their start-up noise. Import them from here.
 
-Keras loads only when it is asked for, since an exported model runs without it.
+Keras is checked only when it is asked for, since a SavedModel loads beside any Keras.
 """
 
 import gc
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +14,8 @@ from nsl_nodenet.errors import InputError
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN announces itself whatever the log level, and makes results depend on the thread schedule.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# Otherwise TensorFlow claims all of a GPU's memory, and nothing else can run on it.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 
@@ -30,20 +31,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@contextmanager
-def _keras_put_off() -> Iterator[None]:
-    """TensorFlow's last step tries this module, and so all of Keras. It carries on if the import fails."""
-    name = "keras.src.optimizers"
-    modules: dict[str, Any] = sys.modules
-    modules.setdefault(name, None)
-    try:
-        yield
-    finally:
-        if modules[name] is None:
-            del modules[name]
-
-
-with _collector_paused(), _keras_put_off():
+with _collector_paused():
     import tensorflow as tf
 
 tf.get_logger().setLevel("ERROR")
@@ -54,8 +42,7 @@ __all__ = ["tf"]
 def __getattr__(name: str) -> Any:
     if name != "keras":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with _collector_paused():
-        import keras
+    import keras
 
     if keras.backend.backend() != "tensorflow" or tf.keras.Model is not keras.Model:
         raise InputError(

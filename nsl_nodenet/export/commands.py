@@ -6,7 +6,8 @@ import re
 import shlex
 from pathlib import Path
 
-from nsl_nodenet.serving import layout, storage
+from nsl_nodenet import storage
+from nsl_nodenet.serving import layout
 
 IMAGE = "tensorflow/serving:2.20.0"
 

@@ -1,54 +1,70 @@
 """Requests that ship with a model: warm-up records for the server, and REST examples for people."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nsl_nodenet.export.signatures import Signatures
-from nsl_nodenet.graph import Column
+from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import feed
+from nsl_nodenet.serving.inputs import feed, model_inputs, signature_inputs
+from nsl_nodenet.serving.model import Model
 from nsl_nodenet.tf_import import tf
 
 Arrays = Mapping[str, np.ndarray]
 
+# Samples are passed around more freely than data is, so nothing in them comes from the user's rows.
+_MADE_UP = {
+    Kind.TEXT: "A made-up text that shows the form of a request",
+    Kind.TOKENS: "made-up",
+    Kind.CATEGORY: "made-up",
+    Kind.DATE: "2024-01-31",
+}
+_MADE_UP_LINKS = "made-up-id-1; made-up-id-2"
+_REQUEST_FILES = {
+    layout.DEFAULT: layout.REQUEST_FILE,
+    layout.SPARSE: layout.SPARSE_REQUEST_FILE,
+    layout.LINKED: layout.LINKED_REQUEST_FILE,
+}
 
-def write_samples(folder: Path, signatures: Signatures, sample: Sequence[Column]) -> None:
-    """Only the first row of `sample` is written."""
-    row = [_without_nan(column.take(slice(1))) for column in sample]
-    dense = feed(signatures.inputs, row, compact=False)
-    response = signatures.predict({name: tf.constant(values) for name, values in dense.items()})
-    files: dict[str, Any] = {
-        layout.REQUEST_FILE: {"instances": _instances(dense)},
-        layout.RESPONSE_FILE: {"predictions": _instances({name: t.numpy() for name, t in response.items()})},
-    }
-    logs = [_predict_log(layout.DEFAULT, dense), _predict_log(layout.EMBED, dense), _classify_log(dense)]
-    if any(names.ids for names in signatures.inputs):
-        compact = feed(signatures.inputs, row, compact=True)
-        files[layout.SPARSE_REQUEST_FILE] = {
-            "signature_name": layout.SPARSE,
-            "instances": _instances(compact),
-        }
-        logs += [_predict_log(layout.SPARSE, compact), _predict_log(layout.EMBED_SPARSE, compact)]
+
+def write_samples(model: Model, folder: Path) -> None:
+    row, inputs = model.encoder.inputs(list(map(_made_up, model.schema.columns))), model_inputs(model)
+    dense = feed(inputs, row, compact=False)
+    offered = (
+        {layout.LINKS_INPUT: np.array([_MADE_UP_LINKS], object)} | dense | feed(inputs, row, compact=True)
+    )
+    files: dict[str, Any] = {layout.RESPONSE_FILE: {"predictions": _instances(_response(model, row))}}
+    logs = [_classify_log(dense)]
+    for signature, specs in signature_inputs(model).items():
+        arrays = {name: offered[name] for name in specs}
+        logs.append(_predict_log(signature, arrays))
+        if signature in _REQUEST_FILES:
+            named = {} if signature == layout.DEFAULT else {"signature_name": signature}
+            files[_REQUEST_FILES[signature]] = named | {"instances": _instances(arrays)}
 
     for name, content in files.items():
-        text = json.dumps(content, ensure_ascii=False, default=bytes.decode)
-        (folder / name).write_text(text + "\n", encoding="utf-8")
+        (folder / name).write_text(json.dumps(content, ensure_ascii=False) + "\n", encoding="utf-8")
+    (folder / layout.EXTRA).mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(folder / layout.WARMUP_FILE)) as writer:
         for log in logs:
             writer.write(log)
 
 
-def _without_nan(column: Column) -> Column:
-    """The server reads NaN, but it is not JSON, and other tools should open the sample too."""
-    if column.kind.holds_strings:
-        return column
-    values = column.values if isinstance(column.values, np.ndarray) else column.values.toarray()
-    return replace(column, values=np.nan_to_num(values))
+def _made_up(spec: ColumnSpec) -> Column:
+    if spec.kind.holds_strings:
+        return spec.column(np.array([_MADE_UP[spec.kind]], object))
+    first_is_one = np.eye(1, spec.width, dtype=np.float32)
+    return spec.column(first_is_one if spec.kind is Kind.MATRIX else first_is_one[0])
+
+
+def _response(model: Model, row: Any) -> Arrays:
+    probabilities, classes = model.probabilities(row), np.array(model.classes, object)
+    decided = model.decisions.decide(probabilities, model.multi)
+    named = {"labels": np.where(decided, classes, "")} if model.multi else {"label": classes[decided[0]]}
+    return named | {"probabilities": probabilities}
 
 
 def _instances(arrays: Arrays) -> list[dict[str, Any]]:
