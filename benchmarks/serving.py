@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from nsl_nodenet.serving.classifier import Classifier
 from scipy import sparse
 
 from benchmarks.harness import PEERS, WORK, hardware, measure, ours, peer_python, print_table
@@ -19,7 +20,6 @@ from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.readers import read_graph
-from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.inputs import padded
 from nsl_nodenet.tf_import import keras, tf
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from nsl_nodenet.serving.predictions import Answers
 
 REASONS = 5
+# What the name of a reference begins with, where that of a word begins with its column.
+REFERENCE_VERBS = ("cites", "cited by")
 _CELLS_AT_ONCE = 2**21
 
 
@@ -50,7 +52,7 @@ def explanations(
         kept = _strongest(matches.documents, gains)
         rows, strengths = np.append(rows, matches.documents[kept]), np.append(strengths, gains[kept])
         ids = references.ids.take(from_numbers(matches.references[kept])).to_pylist()
-        verbs = np.where(matches.kinds[kept] == CITED_BY, "cited by", "cites")
+        verbs = np.take(REFERENCE_VERBS, matches.kinds[kept] == CITED_BY)
         names += [f"{verb}: {name}" for verb, name in zip(verbs, ids, strict=True)]
 
     order = np.lexsort((-strengths, rows))

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pytest
+from nsl_nodenet.serving.classifier import Classifier
 
 from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Kind, Labels, build_adjacency, matrix_column
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.serving.card import open_model
-from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.inputs import feed
 from nsl_nodenet.serving.loading import Model, load
 from nsl_nodenet.tf_import import tf

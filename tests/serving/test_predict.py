@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from nsl_nodenet.serving.classifier import Classifier
 from scipy import sparse
 
 from nsl_nodenet.cli.main import main
@@ -20,7 +21,6 @@ from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Kind, Role, Schema, SplitOptions, make_split
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.records.packing import pack
-from nsl_nodenet.serving.classifier import Classifier
 from nsl_nodenet.serving.writers import table_writer
 from nsl_nodenet.tf_import import tf
 

@@ -1,0 +1,96 @@
+"""The SavedModel's predict signatures on NumPy: the same inputs, outputs and treatment of bad rows."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import sparse
+
+from nsl_nodenet.graph import Column, ColumnSpec, Kind
+from nsl_nodenet.graph.arrow import from_strings, rewritten
+from nsl_nodenet.graph.references import References
+from nsl_nodenet.serving import layout
+from nsl_nodenet.serving.inputs import TensorSpec, model_inputs, signature_inputs
+from nsl_nodenet.serving.model import Model
+
+Arrays = Mapping[str, np.ndarray]
+
+# Bytes that are not UTF-8 arrive as halves of surrogate pairs.
+_NOT_UTF_8 = re.compile("[\ud800-\udfff]")
+
+
+class Signatures:
+    """Building one runs the model once, so that the first request is as quick as any.
+
+    Attributes:
+        inputs, outputs: Each signature's tensors, by name.
+        optional: The text model's vector. A client of TF Serving sends it; here the text is enough.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.inputs = model, signature_inputs(model)
+        self.columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
+        self.optional = {names.name for names, _ in self.columns[len(model.schema.columns) :]}
+        self._classes = np.array(model.classes, object)
+        self.outputs = {
+            signature: {
+                name: TensorSpec(object if values.dtype == object else np.float32, (None, *values.shape[1:]))
+                for name, values in self.run(signature, self._blank_row(signature)).items()
+            }
+            for signature in self.inputs
+        }
+
+    def run(self, signature: str, arrays: Arrays) -> dict[str, np.ndarray]:
+        """A row that cannot be read gets an empty label and zeros, and does not affect the others."""
+        columns, references, bad = self.documents(signature, arrays)
+        if signature in (layout.EMBED, layout.EMBED_SPARSE):
+            return {"embedding": np.where(bad[:, None], 0, self.model.embeddings(columns))}
+        answers = self.model.new_answers(columns, references)
+        probabilities = answers.probabilities
+        probabilities[bad] = 0
+        if self.model.multi:
+            decided = self.model.decisions.decide(probabilities, True, answers.situations)
+            return {"labels": np.where(decided, self._classes, ""), "probabilities": probabilities}
+        labels = self._classes[probabilities.argmax(axis=1)]
+        labels[bad] = ""
+        return {"label": labels, "probabilities": probabilities}
+
+    def documents(self, signature: str, arrays: Arrays) -> tuple[list[Column], References | None, np.ndarray]:
+        """The columns and references that a signature's inputs stand for, and which rows are bad."""
+        bad = np.zeros(len(next(iter(arrays.values()))), bool)
+        columns = []
+        for names, spec in self.columns:
+            if names.ids in arrays and names.ids and names.values:
+                matrix, out_of_range = _unpadded(arrays[names.ids], arrays[names.values], spec.width)
+                columns.append(spec.column(matrix))
+                bad |= out_of_range
+            elif names.name in arrays:
+                columns.append(_column(spec, arrays[names.name]))
+                if spec.kind.holds_strings:
+                    bad |= [_NOT_UTF_8.search(cell) is not None for cell in arrays[names.name]]
+        references = None
+        if signature == layout.LINKED and self.model.links is not None:
+            references = self.model.links.cited_in(arrays[layout.LINKS_INPUT])
+        return columns, references, bad | self.model.encoder.malformed(columns)
+
+    def _blank_row(self, signature: str) -> Arrays:
+        return {
+            name: np.full([size or 1 for size in spec.shape], "" if spec.dtype is object else 0, spec.dtype)
+            for name, spec in self.inputs[signature].items()
+            if name not in self.optional
+        }
+
+
+def _column(spec: ColumnSpec, values: np.ndarray) -> Column:
+    if spec.kind is Kind.TOKENS:
+        values = np.array(rewritten(from_strings(values), spec.list_rewrites).to_pylist(), object)
+    return spec.column(values)
+
+
+def _unpadded(ids: np.ndarray, values: np.ndarray, width: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """A value of 0 is padding, whatever its id. Also tells which rows have an id out of range."""
+    filled, in_range = values != 0, (ids >= 0) & (ids < width)
+    kept = filled & in_range
+    starts = np.append(0, kept.sum(axis=1).cumsum())
+    matrix = sparse.csr_array((values[kept], ids[kept], starts), (len(ids), width))
+    return matrix, (filled & ~in_range).any(axis=1)
