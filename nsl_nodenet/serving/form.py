@@ -1,4 +1,4 @@
-"""The page at `/`: a form made from the model's columns, and the answer with its reasons. It runs no script."""
+"""The page at `/`: a form made from the model's columns, and the answer with its reasons."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -43,9 +43,8 @@ class TensorSpec(NamedTuple):
 
 def model_inputs(model: "Model") -> tuple[Input, ...]:
     """The names of the model's columns, and then of its text model's vector if it has one."""
-    compact = [each.is_sparse and each.spec.kind is Kind.MATRIX for each in model.encoder.transforms]
     reserved = [] if model.links is None else [layout.LINKS_INPUT]
-    return name_inputs(model.encoder.input_specs, compact, reserved)
+    return name_inputs(model.encoder.input_specs, model.encoder.sparse_inputs, reserved)
 
 
 def signature_inputs(model: "Model") -> dict[str, dict[str, TensorSpec]]:

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.graph import Column, ColumnSpec, Kind
-from nsl_nodenet.graph.arrow import from_strings, rewritten
+from nsl_nodenet.graph import Column
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.inputs import TensorSpec, model_inputs, signature_inputs
@@ -65,7 +64,7 @@ class Signatures:
                 columns.append(spec.column(matrix))
                 bad |= out_of_range
             elif names.name in arrays:
-                columns.append(_column(spec, arrays[names.name]))
+                columns.append(spec.column(arrays[names.name]))
                 if spec.kind.holds_strings:
                     bad |= [_NOT_UTF_8.search(cell) is not None for cell in arrays[names.name]]
         references = None
@@ -79,12 +78,6 @@ class Signatures:
             for name, spec in self.inputs[signature].items()
             if name not in self.optional
         }
-
-
-def _column(spec: ColumnSpec, values: np.ndarray) -> Column:
-    if spec.kind is Kind.TOKENS:
-        values = np.array(rewritten(from_strings(values), spec.list_rewrites).to_pylist(), object)
-    return spec.column(values)
 
 
 def _unpadded(ids: np.ndarray, values: np.ndarray, width: int) -> tuple[sparse.csr_array, np.ndarray]:
