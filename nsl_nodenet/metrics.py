@@ -1,6 +1,6 @@
 """Scores of predicted probabilities against known labels, and the difference between two models."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from html import escape
 from typing import Any, Self
 
@@ -65,9 +65,9 @@ class Scores:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        intervals = {name: tuple(stored[name]) for name in ("interval", "micro_f1_interval")}
+        intervals: dict[str, Any] = {name: tuple(stored[name]) for name in ("interval", "micro_f1_interval")}
         per_class = tuple(ClassScores(**row) for row in stored["per_class"])
-        return cls(**stored | intervals | {"per_class": per_class})
+        return replace(cls(**stored | intervals), per_class=per_class)
 
     def class_table(self) -> str:
         width = max(len("class"), *(len(row.name) for row in self.per_class))

@@ -158,7 +158,7 @@ def _surprise(values: Any) -> np.ndarray:
         cells = np.ascontiguousarray(cells)
         filled, sampled = (cells != 0) & (cells == cells), slice(None, None, count // _SAMPLED_ROWS + 1)
         distinct, sizes = np.unique(cells[sampled][filled[sampled]], return_counts=True)
-        # Names and whole numbers that never repeat here may still come from a short list. Measurements do not.
+        # Names and whole numbers that never repeat here may yet come from a short list, unlike fractions.
         matches = sizes @ (sizes - 1) + 8 if (distinct % 1).any() else sizes @ sizes
         if matches:
             bits += filled * np.log2(max(sizes.sum() * len(cells[sampled]) / matches, 1))

@@ -113,7 +113,7 @@ def _spells_label(texts: np.ndarray, labels: Labels) -> bool:
         len(text) < 2 * len(name := " ".join(own)) + 20 and _words(text) == _words(name)
         for text, own in zip(texts, names, strict=False)
     ]
-    return np.count_nonzero(labels.sizes) > 1 and np.mean(same) >= 1 - _SLIPS
+    return bool(np.count_nonzero(labels.sizes) > 1 and np.mean(same) >= 1 - _SLIPS)
 
 
 def _words(text: str) -> set[str]:

@@ -53,7 +53,7 @@ def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
             log.info(f"Left out {learnt:,} of {count:,} labelled documents, as the model has learnt them.")
         if own := (outcome.in_graph & ~outcome.learnt).sum():
             log.info(
-                f"{own:,} of those scored were in the training graph without a label. Expect less on new ones."
+                f"{own:,} of those scored were in the training graph, unlabelled. Expect less on new ones."
             )
         return _scores(model, outcome, ~outcome.learnt)
     message = f"The model has learnt all {count:,} labelled documents, so none is left to score."
