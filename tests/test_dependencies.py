@@ -16,7 +16,10 @@ def normalised(requirement):
 
 
 def test_every_import_is_a_declared_dependency():
-    declared = set(map(normalised, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["beam"]))
+    extras = [
+        each for name, extra in PROJECT["optional-dependencies"].items() if name != "dev" for each in extra
+    ]
+    declared = set(map(normalised, PROJECT["dependencies"] + extras))
     graph = grimp.build_graph("nsl_nodenet", include_external_packages=True, cache_dir=None)
     imported = {name.split(".")[0] for name in graph.modules} - sys.stdlib_module_names - {"nsl_nodenet"}
     providers = packages_distributions()

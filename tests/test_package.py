@@ -1,5 +1,7 @@
+import io
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -52,3 +54,36 @@ def test_another_keras_backend_is_refused_with_the_fix(monkeypatch):
     monkeypatch.setattr(tf_import.keras.backend, "backend", lambda: "jax")
     with pytest.raises(nsl_nodenet.InputError, match="KERAS_BACKEND=tensorflow"):
         _ = tf_import.keras
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = (f"p{row},{row % 7},{('鳥', '魚')[row % 2]}\n" for row in range(40))
+    (tmp_path / "nodes.csv").write_text("id,size,label\n" + "".join(rows), encoding="utf-8")
+    return str(tmp_path / "nodes.csv")
+
+
+def test_class_names_print_on_a_terminal_that_lacks_their_letters(table, monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["inspect", table]) == 0 and rb"\u9b5a" in sys.stdout.buffer.getvalue()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_output_to_a_full_disk_gets_one_line(table):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "nsl_nodenet", "inspect", table, "--quiet"]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "error: No space left on device. Make room, or write elsewhere.\n",
+    )
+
+
+def test_train_without_tensorflow_says_what_to_install(table, tmp_path):
+    hidden = (
+        "import sys; sys.modules['tensorflow'] = None; import nsl_nodenet.__main__ as m; sys.exit(m.main())"
+    )
+    command = [sys.executable, "-c", hidden, "train", table, "--quiet", "--out", tmp_path / "model"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and "pip install tensorflow keras" in line

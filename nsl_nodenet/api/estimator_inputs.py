@@ -52,7 +52,7 @@ def checked_target(target: Any) -> Any:
     """The labels, once scikit-learn's own checks have refused a regression target."""
     if isinstance(target, list | tuple) or is_indicator(target):
         return target
-    if np.ndim(target) == 2 or not isinstance(target, pd.Series):
+    if not isinstance(target, pd.Series):
         target = column_or_1d(target, warn=True)
     if target.dtype.kind == "f":
         check_classification_targets(target[~pd.isna(target)])

@@ -8,12 +8,14 @@ from nsl_nodenet.api.comparison_table import Comparison, Trial
 from nsl_nodenet.api.methods import GNNS, METHODS
 from nsl_nodenet.cli.main import main
 
+UNMEASURED = {"new_linked": None, "new": None}
+
 
 def comparison_of(**accuracies):
     """From in-graph accuracies in percent, one for each seed."""
     trials = (
         Trial(
-            method.replace("_", "-"), seed, 2.0, {"in_graph": SimpleNamespace(accuracy=a / 100), "new": None}
+            method.replace("_", "-"), seed, 2.0, UNMEASURED | {"in_graph": SimpleNamespace(micro_f1=a / 100)}
         )
         for method, values in accuracies.items()
         for seed, a in enumerate(values)
@@ -45,7 +47,7 @@ def test_the_table_and_the_interval_by_hand():
         (0.06, 0.06 - margin, 0.06 + margin), abs=1e-5
     )
     lines = [" ".join(line.split()) for line in repr(comparison).splitlines()]
-    assert lines[1] == "mlp 70.0% ± 10.0 - 2.0 s no" and lines[3].endswith("needed")
+    assert lines[1] == "mlp 70.0% ± 10.0 - - 2.0 s no" and lines[3].endswith("needed")
     assert json.loads(json.dumps(comparison.to_json(), allow_nan=False))["methods"]["mlp"]["new"] is None
 
 
@@ -56,7 +58,9 @@ def test_every_method_runs_and_learns(papers, citations, tmp_path, capsys):
     methods = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)["methods"]
     assert tuple(methods) == METHODS
     for method, row in methods.items():
-        assert min(row["in_graph"], row["new"]) > 0.7, method
+        measured = {name: row[name] for name in ("in_graph", "new_linked", "new") if row[name] is not None}
+        assert min(measured.values()) > 0.7 and len(measured) >= 2, method
+        assert "new_linked" in measured or method not in (*GNNS, "auto", "linear-svm-links")
         assert row["needs_graph"] == (method in GNNS) and row["fit_seconds"] > 0
 
 
@@ -68,10 +72,10 @@ def test_a_seed_means_the_same_split_in_any_company(graph):
 def test_several_labels_without_edges_or_validation_nodes(papers):
     papers["topic"] = [["alive"], ["far", "old"], ["old"]] * 50
     comparison = compare(papers, label="topic", methods=["logistic", "gcn"], seeds=1, validation_size=0)
-    assert (comparison.table()["new"] > 0.8).all()
+    assert (comparison.table()["in_graph"] > 0.8).all() and "micro-F1" in repr(comparison)
 
 
 @pytest.mark.parametrize(("name", "value"), [("methods", ["gat"]), ("seeds", 0), ("test_size", 0)])
-def test_a_bad_argument_names_its_flag(name, value, graph):
-    with pytest.raises(InputError, match=f"--{name.replace('_', '-')}"):
+def test_a_bad_argument_names_its_keyword(name, value, graph):
+    with pytest.raises(InputError, match=f"(?<!-){name}"):
         compare(graph, **{name: value})

@@ -12,7 +12,7 @@ from nsl_nodenet.records.packing import pack
 def earlier(papers, citations, tmp_path):
     """Knows birds and stars, from the first 120 papers."""
     rows = papers[:120].query("topic != 'rocks'")
-    model = NodeNet("paper", steps=30).fit(rows, citations, label="topic")
+    model = NodeNet("paper", steps=30, refit=False).fit(rows, citations, label="topic")
     model.export(tmp_path / "model")
     return model
 
@@ -20,7 +20,7 @@ def earlier(papers, citations, tmp_path):
 def test_it_starts_from_the_exported_weights_and_is_never_tested_on_what_it_knows(earlier, papers, tmp_path):
     onward = NodeNet("mlp", steps=1, learning_rate=1e-9, continue_from=tmp_path / "model", seed=5)
     onward.fit(papers[::-1], label="topic")
-    assert onward.classes_ == ("birds", "rocks", "stars")
+    assert list(onward.classes_) == ["birds", "rocks", "stars"]
     np.testing.assert_allclose(onward.embed(papers), earlier.embed(papers), atol=1e-4)
     known = onward.predict_proba(papers)[:, [0, 2]]
     assert (known.argmax(axis=1) == earlier.predict_proba(papers).argmax(axis=1)).all()
@@ -40,7 +40,7 @@ def test_train_learns_a_new_class_as_the_next_version(earlier, papers, citations
     result = train(papers, "--edges", citations, "--label", "topic", "--continue-from", tmp_path / "model")
     model = load(tmp_path / "model")
     assert model.path == result["model"] == str(tmp_path / "model" / "2")
-    assert model.encoder.feature_names == earlier.classifier_.encoder.feature_names
+    assert model.encoder.feature_names == earlier.model_.encoder.feature_names
     assert model.predict(papers[3:6]).tolist() == ["birds", "rocks", "stars"]
 
 

@@ -11,11 +11,11 @@ from nsl_nodenet.graph import Labels, Role, SplitOptions, make_split, matrix_col
 
 
 def weights_of(model):
-    return [array for layer in model.classifier_.network.folded_layers() for array in layer]
+    return [array for layer in model.model_.network.layers for array in layer]
 
 
 def same(one, other):
-    return one.classifier_.temperature == other.classifier_.temperature and all(
+    return one.model_.temperature == other.model_.temperature and all(
         map(np.array_equal, weights_of(one), weights_of(other))
     )
 
@@ -45,7 +45,7 @@ def test_test_labels_and_new_nodes_do_not_change_the_weights(settings, graph):
         adjacency=sparse.csr_array(links),
     )
     one, other = (NodeNet(steps=24, **settings).fit(each) for each in (graph, changed))
-    assert same(one, other) and one.classes_ == other.classes_
+    assert same(one, other) and list(one.classes_) == list(other.classes_)
     assert one.scores_["in_graph"].accuracy > other.scores_["in_graph"].accuracy + 0.2
 
 
@@ -53,8 +53,19 @@ def test_the_words_of_new_nodes_stay_out_of_the_vocabulary(papers):
     papers["part"] = ["train"] * 100 + ["test"] * 25 + ["new"] * 25
     papers["abstract"] += [""] * 100 + [" ingraph"] * 25 + [" newcomer"] * 25
     model = NodeNet("mlp", steps=1).fit(read_graph(papers, label="topic", split_column="part"))
-    names = " ".join(model.classifier_.encoder.feature_names)
+    names = " ".join(model.model_.encoder.feature_names)
     assert "ingraph" in names and "newcomer" not in names
+
+
+def test_scores_and_decisions_come_from_before_the_held_out_labels_are_learnt():
+    rng = np.random.default_rng(0)
+    features, noise = rng.random((300, 200)) < 0.1, rng.integers(3, size=300)
+    shipped, scored = (NodeNet("mlp", steps=60, refit=refit).fit(features, noise) for refit in (True, False))
+    assert shipped.scores_["new"].accuracy < 0.6 and repr(shipped).startswith("This model is no better")
+    assert max(shipped.model_.decisions.tables["new"].precision) < 0.8
+    assert shipped.card_["learnt_held_out"] and not scored.card_["learnt_held_out"]
+    assert shipped.evaluate(shipped.graph_).from_training
+    assert scored.evaluate(scored.graph_).left_out == 300 - len(scored.split_.rows(Role.TEST, Role.NEW))
 
 
 def test_the_seed_fixes_the_weights(graph):

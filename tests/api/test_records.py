@@ -13,7 +13,9 @@ from nsl_nodenet.tf_import import tf
 @pytest.mark.parametrize("recipe", ["paper", "auto"])
 def test_a_packed_folder_gives_the_model_that_its_graph_gives(recipe, graph, tmp_path):
     pack(graph, make_split(graph, SplitOptions()), tmp_path / "packed", max_neighbors=1)
-    direct, packed = (NodeNet(recipe, steps=16).fit(source) for source in (graph, tmp_path / "packed"))
+    direct, packed = (
+        NodeNet(recipe, steps=16, refit=False).fit(source) for source in (graph, tmp_path / "packed")
+    )
     np.testing.assert_allclose(packed.predict_proba(graph), direct.predict_proba(graph), atol=1e-5)
     assert packed.card_["accuracy"] == direct.card_["accuracy"]
 

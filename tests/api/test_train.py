@@ -14,7 +14,8 @@ from nsl_nodenet.graph import Role
 def test_raw_text_and_mixed_columns_in_one_command(papers, citations, train, tmp_path):
     result = train(papers, "--edges", citations, "--label", "topic")
     assert Path(result["model"]) == tmp_path / "model" / "1" and result["fit_seconds"] > 0
-    assert result["accuracy"].keys() == {"in_graph", "new"} and min(result["accuracy"].values()) > 0.9
+    assert list(result["accuracy"]) == ["in_graph", "new_linked", "new"]
+    assert min(result["accuracy"].values()) > 0.9
     assert [path.name for path in (tmp_path / "model").iterdir()] == ["1"]
     unseen = {"pages": [None], "open": [True], "venue": ["blog"], "abstract": ["A comet, in orbit; naïve!"]}
     assert load(tmp_path / "model").predict(pd.DataFrame(unseen)).tolist() == ["stars"]
@@ -32,7 +33,7 @@ def test_train_says_which_accuracy_to_expect_and_writes_under_saved_models(tmp_p
 def test_two_classes_have_a_graph_term_even_on_the_logits(papers, citations):
     papers["topic"] = np.where(papers.index % 3, 7, 10)
     model = NodeNet("paper", layer="logits", steps=30).fit(papers, citations, label="topic")
-    assert model.classes_ == ("7", "10") and model.scores_["new"].roc_auc > 0.9
+    assert model.classes_.tolist() == [7, 10] and model.scores_["new"].roc_auc > 0.9
     assert model.history_.query("term == 'graph'")["loss"].iloc[0] > 0.01
 
 
@@ -41,7 +42,7 @@ def test_several_labels_per_node(recipe, papers, citations):
     papers["topic"] = np.array(["alive", "far;old", "old"])[papers.index % 3]
     model = NodeNet(recipe).fit(papers, citations, label="topic", label_separator=";")
     assert [sorted(names) for names in model.predict(papers[:3])] == [["alive"], ["far", "old"], ["old"]]
-    assert model.scores_["new"].micro_f1 > 0.9 and "every label right" in repr(model)
+    assert model.scores_["new"].micro_f1 > 0.9 and repr(model).split()[2] == "micro-F1"
 
 
 @pytest.mark.parametrize("recipe", ["mlp", "auto"])
@@ -60,7 +61,7 @@ def test_class_weights_raise_the_recall_of_a_rare_class(recipe):
 def test_classes_of_one_or_two_examples_and_no_edges(papers):
     papers.loc[[1, 2, 4], "topic"] = ["one", "two", "two"]
     model = NodeNet().fit(papers, label="topic")
-    assert model.classes_ == ("birds", "one", "rocks", "stars", "two")
+    assert list(model.classes_) == ["birds", "one", "rocks", "stars", "two"]
     assert model.card_["data"]["edges"] == 0 and model.scores_["new"].accuracy > 0.8
 
 
@@ -86,7 +87,7 @@ def test_a_split_column_with_a_class_that_only_test_nodes_have(papers, citations
     result = train(papers, "--edges", citations, "--label=topic", "--split-column=part", "--recipe=paper")
     counts = result["data"]["split"]
     assert (counts["train"], counts["validation"], counts["test"]) == (90, 15, 30)
-    assert result["accuracy"] == {"in_graph": pytest.approx(0.9), "new": None}
+    assert result["accuracy"] == {"in_graph": pytest.approx(0.9), "new_linked": None, "new": None}
     assert "part" not in [column.name for column in load(result["model"]).schema.columns]
 
 
@@ -98,9 +99,44 @@ def test_a_time_split_tests_on_the_newest_papers(papers, citations):
     assert model.scores_["new"].accuracy > 0.8
 
 
+def test_dated_papers_are_split_by_time_and_a_class_that_has_just_begun_is_not_counted(papers):
+    papers["year"] = 2000 + papers.index // 15
+    papers.loc[[141, 142], "topic"] = "fish"
+    model = NodeNet("paper", steps=30).fit(papers, label="topic")
+    assert set(papers["year"][model.split_.rows(Role.NEW)]) == {2009}
+    assert model.scores_["new"].count == 12 and "split was by time" in repr(model)
+    assert "2 of them are of classes that no older one has" in repr(model)
+    assert "Accuracy by year" in model.report().html and "fish" in model.classes_
+
+
+def test_links_answer_where_content_cannot_unless_they_are_left_out(tmp_path):
+    """Nodes have noise for content, and link to others of their class."""
+    rng, rows = np.random.default_rng(0), np.arange(600)
+    table = pd.DataFrame(rng.normal(size=(600, 3)), columns=list("xyz"))
+    table = table.assign(id=[f"node-{row}" for row in rows], label=np.array(["a", "b", "c"])[rows % 3])
+    links = [(f"node-{row}", f"node-{(row + 3 * step) % 600}") for row in rows for step in (1, 7, 31)]
+    model = NodeNet().fit(table, links)
+    accuracy = model.card_["accuracy"]
+    assert min(accuracy["in_graph"], accuracy["new_linked"]) > 0.9 and accuracy["new"] < 0.55
+    assert model.scores_["in_graph_mlp"].accuracy < accuracy["in_graph"] and "The MLP alone" in repr(model)
+
+    table.loc[::50, "label"] = "b"
+    bare = NodeNet(steps=16).fit(table, links, links=False)
+    assert bare.scores_["new_linked"] is None and len(bare.doubtful_labels())
+    exported = [path.read_bytes() for path in Path(bare.export(tmp_path)).rglob("*") if path.is_file()]
+    assert not any(b"node-" in content for content in exported)
+
+
+def test_what_the_reader_guessed_is_logged_and_kept(papers, tmp_path, capsys):
+    papers.assign(shelf="Bibliothèque générale").to_csv(tmp_path / "papers.csv", index=False)
+    model = NodeNet("mlp", steps=2).fit(tmp_path / "papers.csv", label="topic")
+    (note,) = (note for note in model.card_["data"]["notes"] if "shelf" in note)
+    assert capsys.readouterr().err.count(note) == 1 and "shelf" in model.report().html
+
+
 def test_a_test_size_of_zero_measures_nothing(papers, citations, train):
     result = train(papers, "--edges", citations, "--label=topic", "--test-size=0", "--recipe=mlp")
-    assert result["accuracy"] == {"in_graph": None, "new": None}
+    assert result["accuracy"] == {"in_graph": None, "new_linked": None, "new": None}
     assert result["data"]["split"]["train"] + result["data"]["split"]["validation"] == 135
 
 
@@ -111,10 +147,8 @@ def test_a_validation_size_of_zero(recipe, papers, citations):
 
 
 def test_mistakes_in_python_are_named(papers):
-    with pytest.raises(InputError, match="Unknown setting 'epochs'"):
-        NodeNet(epochs=3)
-    with pytest.raises(InputError, match="Call fit first"):
-        NodeNet().predict(papers)
+    with pytest.raises(InputError, match=r"^dropout is 2"):
+        NodeNet(dropout=2).fit(papers)
     papers["part"] = np.where(papers["topic"] == "birds", "train", "val")
     with pytest.raises(InputError, match="in 1 of the classes"):
         NodeNet().fit(papers, label="topic", split_column="part")

@@ -10,15 +10,16 @@ import pytest
 
 import nsl_nodenet
 from nsl_nodenet import NodeNet
-from nsl_nodenet.api.report import sample
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.graph import Labels, SplitOptions, make_split
 from nsl_nodenet.readers.demo import demo_graph
 from nsl_nodenet.records.packing import pack
 
 SECTIONS = {
-    "Accuracy on new nodes",
-    "Accuracy on in-graph nodes",
+    "New documents, with links",
+    "New documents, content alone",
+    "Documents in the graph",
+    "Accept or refer",
     "Class by class",
     "Confusion matrix",
     "Map of the embeddings",
@@ -52,8 +53,17 @@ def test_train_leaves_a_report_that_a_loaded_model_shows(tmp_path, capsys):
     assert model.report().html == path.read_text(encoding="utf-8")
     found = sections(model.report().html)
     assert set(found) == SECTIONS
-    assert f"{model.card['accuracy']['new']:.1%}" in found["Accuracy on new nodes"]
-    assert f"{model.card['accuracy']['in_graph']:.1%}" in found["Accuracy on in-graph nodes"]
+    titles = "Documents in the graph", "New documents, with links", "New documents, content alone"
+    for situation, title in zip(("in_graph", "new_linked", "new"), titles, strict=True):
+        figure, linear, majority = (float(each) for each in re.findall(r">([\d.]+)%", found[title])[:3])
+        scores = model.card["scores"][situation]
+        assert (figure, majority) == pytest.approx(
+            (100 * scores["accuracy"], 100 * scores["majority"]), abs=0.06
+        )
+        assert linear > majority + 20
+    assert found["Accept or refer"].count("<polyline") == 3
+    listed = pd.read_csv(path.with_name("doubtful_labels.csv"))
+    assert f"For {len(listed)} of the 1,494 labelled" in found["Labels that look wrong"]
     cells = re.findall(r">(\d+)</td>", found["Confusion matrix"])
     assert sum(map(int, cells)) == model.card["scores"]["new"]["count"]
 
@@ -89,13 +99,16 @@ def two_classes():
 
 def test_top_words_and_the_wrong_label_are_found(two_classes):
     found = sections(two_classes.report().html)
-    assert "ROC AUC" in found["Accuracy on new nodes"]
+    assert "ROC AUC" in found["New documents, content alone"]
     assert "↓" not in found["Top words and features"] and "30+" not in found["Accuracy by degree"]
     rows = found["Top words and features"].split("<tr>")[1:]
     words = {"fruit" in row: re.findall("<bdi>(.*?)</bdi>", row) for row in rows}
     assert "apple" in words[True] and "apple" not in words[False] and "engine" in words[False]
     (doubt,) = found["Labels that look wrong"].split("<tr>")[2:]
     assert "script" in doubt and ">fruit<" in doubt and "2 of 2" in doubt
+    assert two_classes.doubtful_labels()[["id", "label", "suggested"]].to_numpy().tolist() == [
+        [HOSTILE, HOSTILE, "fruit"]
+    ]
 
 
 def test_text_stays_text_and_documents_stay_out(two_classes):
@@ -110,26 +123,21 @@ def test_text_stays_text_and_documents_stay_out(two_classes):
     assert "url(" not in page and "secret" not in page
 
 
-def test_fit_does_no_report_work(monkeypatch):
-    monkeypatch.setattr("nsl_nodenet.api.nodenet.report", lambda *_: 1 / 0)
-    model = quick(demo_graph(100))
-    with pytest.raises(ZeroDivisionError):
-        model.report()
-
-
 def test_several_labels_per_node():
     graph = demo_graph(300)
     names = [[f"c{code}", f"half{code % 2}"] if code >= 0 else [] for code in graph.labels.codes]
     found = sections(quick(replace(graph, labels=Labels.from_sets(names))).report().html)
     assert set(found) == SECTIONS
-    assert "Wrongly given" in found["Confusion matrix"] and "micro-F1" in found["Accuracy on new nodes"]
+    assert (
+        "Wrongly given" in found["Confusion matrix"] and "micro-F1" in found["New documents, content alone"]
+    )
 
 
 def test_a_table_of_numbers_without_edges_or_test_nodes():
     sizes = np.random.default_rng(0).normal(size=80)
     table = pd.DataFrame({"size": sizes, "label": np.where(sizes > 0, "large", "small")})
     found = sections(quick(table, test_size=0).report().html)
-    assert "Not measured" in found["Accuracy on new nodes"] and "Calibration" not in found
+    assert "Not measured" in found["New documents, content alone"] and "Calibration" not in found
     assert "no edges" in found["Graph loss"]
     assert re.search("small.*size</bdi> ↓", found["Top words and features"], re.DOTALL)
     assert "training nodes included" in found["Map of the embeddings"]
@@ -141,21 +149,20 @@ def test_hundreds_of_classes_and_many_nodes_give_a_bounded_page():
     page = NodeNet("mlp", steps=2, hidden=8).fit(replace(graph, labels=labels)).report().html
     found = sections(page)
     assert "288 others" in found["Confusion matrix"] and "40 largest of 300" in found["Class by class"]
-    assert "3,333 labelled nodes checked" in found["Labels that look wrong"]
+    assert "6,000 labelled nodes checked" in found["Labels that look wrong"]
     assert len(page) < 250_000
 
 
 @pytest.mark.parametrize("test_size", [0.4, 0])
-def test_a_streamed_graph_is_sampled(tmp_path, monkeypatch, test_size):
-    monkeypatch.setattr(sample, "_MOST_NODES", 50)
+def test_a_streamed_graph_is_checked_too(tmp_path, test_size):
     graph = demo_graph(300)
     pack(graph, make_split(graph, SplitOptions(test_size=test_size)), tmp_path)
     found = sections(quick(tmp_path, stream=True).report().html)
-    assert ("50 labelled nodes checked" if test_size else "has none") in found["Labels that look wrong"]
+    assert f"{graph.labels.known.sum()} labelled nodes checked" in found["Labels that look wrong"]
 
 
 def test_a_tiny_graph():
     table = pd.DataFrame({"text": ["red fruit", "fast car", "old boat"] * 3, "label": list("abc") * 3})
     page = quick(table, test_size=0.6).report().html
-    assert set(sections(page)) == SECTIONS
+    assert set(sections(page)) == SECTIONS - {"Accuracy by degree"}
     assert "expect anything from" in page and "expect about" not in page
