@@ -38,7 +38,7 @@ OPS = SimpleNamespace(
 
 
 class Store:
-    """Holds an export's arrays and tables in `variables/`. As constants, they would be copied into each graph."""
+    """Keeps arrays and tables in `variables/`. As constants, they would be copied into each graph."""
 
     def __init__(self) -> None:
         self.variables: list[tf.Variable] = []

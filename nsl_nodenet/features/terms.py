@@ -171,7 +171,7 @@ class TermsTransform(Transform):
 
     @cached_property
     def place_of(self) -> dict[str, int]:
-        """A client may send a tag or category as its file spells it: with loose accents, or JSON's escapes."""
+        """A client may send a tag or category as its file spells it: with loose accents or JSON escapes."""
         places = dict(zip(self.words, range(len(self.words)), strict=True))
         for word in () if self.spec.kind is Kind.TEXT else filterfalse(str.isascii, self.words):
             places.setdefault(unicodedata.normalize("NFD", word), places[word])

@@ -148,7 +148,7 @@ class TextModel:
                     yield text, vector
         except (OSError, sqlite3.Error) as error:
             raise InputError(
-                f"Cannot use the cache of encoded texts, {path}: {error}. Delete it, or make its folder writable."
+                f"Cannot use the cache of encoded texts, {path}: {error}. Delete it, or make room for it."
             ) from error
 
     def _encoded(self, texts: list[str]) -> Iterator[tuple[str, np.ndarray]]:
