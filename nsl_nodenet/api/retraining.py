@@ -12,9 +12,12 @@ import numpy as np
 
 from nsl_nodenet.api import lineage
 from nsl_nodenet.api.fitting import Fit
-from nsl_nodenet.api.held_out import MLP_ALONE, headline, predict_as_new, score_held_out
+from nsl_nodenet.api.held_out import MLP_ALONE, HeldOut, headline, predict_as_new, score_held_out
 from nsl_nodenet.metrics import Z_95, Difference, Scores, paired_difference, unpaired_difference
 from nsl_nodenet.serving.model import Model
+
+# One guessing model in a thousand agrees with the labels by this many standard errors.
+_BEYOND_CHANCE = 3
 
 
 @dataclass(frozen=True)
@@ -64,15 +67,15 @@ def compare_versions(fit: Fit, earlier: Model) -> Retraining:
     # Scores on different documents are comparable if these are mostly the old ones, split the same way.
     methods = {card.get("data", {}).get("split", {}).get("method") for card in (earlier.card, fit.model.card)}
     alike = len(methods) == 1 and (paired is None or unlearnt.mean() < 0.5)
-    useless, recorded = not test.scores.beats_majority, None
-    if (alike or useless) and not (paired is not None and paired.low > 0):
+    guessing, recorded = _may_be_guessing(test), None
+    if (alike or guessing) and not (paired is not None and paired.low > 0):
         if (pair := _recorded_scores(fit, earlier)) is not None:
             recorded = unpaired_difference(*pair)
             lines.append(f"Going by each one's own held-out score: {recorded}.")
             worse |= recorded.high < 0
             if not worse and (worse := _ranks_worse(*pair)):
                 lines.append(f"ROC AUC fell from {pair[1].roc_auc:.3f} to {pair[0].roc_auc:.3f}: worse.")
-        elif useless:
+        elif guessing and not test.scores.beats_majority:
             worse = True
             lines.append("It has no score on record, and this model has learnt nothing measurable: worse.")
     return Retraining(path, worse, paired, recorded, "\n  ".join(lines))
@@ -93,6 +96,15 @@ def _paired(fit: Fit, earlier: Model, situation: str, unlearnt: np.ndarray) -> D
         answers.get(situation, answers["new"]), earlier.classes, earlier.decisions, labels, fit.split
     )
     return paired_difference(test.decided[unlearnt], theirs.decided, theirs.truth, labels.multi)
+
+
+def _may_be_guessing(test: HeldOut) -> bool:
+    """Whether the answers agree with the labels no more than if they were dealt out at random.
+
+    The largest class is no yardstick: a sound model loses to it if one class fills the newest year.
+    """
+    agreement = np.vecdot(test.decided - test.decided.mean(axis=0), test.truth - test.truth.mean(axis=0))
+    return bool(agreement.sum() <= _BEYOND_CHANCE * np.linalg.norm(agreement))
 
 
 def _recorded_scores(fit: Fit, earlier: Model) -> tuple[Scores, Scores] | None:
