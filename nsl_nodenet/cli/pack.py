@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source
+from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
 from nsl_nodenet.cli.split_arguments import add_split_arguments, split_options
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.progress import log
@@ -82,15 +82,14 @@ def _refuse_flags(
 
 
 def _pack_source(args: argparse.Namespace, beam_options: list[str]) -> None:
-    from nsl_nodenet.graph import make_split
+    from nsl_nodenet.readers import read_graph
     from nsl_nodenet.records.packing import check_destination, pack
 
     options = split_options(args)
-    check_destination(args.out)
-    graph = read_source(args)
+    check_destination(args.out, args.source, args.edges)
     manifest = pack(
-        graph,
-        make_split(graph, options),
+        read_graph(args.source, **source_options(args)),
+        options,
         args.out,
         max_neighbors=DEFAULT_MAX_NEIGHBORS if args.max_nbrs is None else args.max_nbrs,
         engine=args.engine,

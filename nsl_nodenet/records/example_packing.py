@@ -1,4 +1,7 @@
-"""The stand-in for `nsl.tools.pack_nbrs`: Examples and a graph in, the same packed records out."""
+"""The stand-in for `nsl.tools.pack_nbrs`: Examples and a graph in, the same packed records out.
+
+On one machine, ids and edges stay in memory and the Examples on disk.
+"""
 
 import os
 import re
@@ -6,23 +9,33 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.records import storage
-from nsl_nodenet.records.join_inputs import JoinInputs
-from nsl_nodenet.records.local_engine import write_shards
-from nsl_nodenet.records.local_join import plan_join
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsl_nodenet import storage
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.progress import log, progress_bar
+from nsl_nodenet.records import byte_arrays as arrays
+from nsl_nodenet.records.byte_arrays import Bytes
+from nsl_nodenet.records.engines import join_with_nsl
+from nsl_nodenet.records.example_inputs import JoinInputs, duplicate_id, id_ranks, identify, read_edges
+from nsl_nodenet.records.join import Join, Neighbors, choose_in_parallel, write_shards
 from nsl_nodenet.records.options import check_options
-from nsl_nodenet.records.spool import spool_for
-from nsl_nodenet.records.tfrecord import shard_name
+from nsl_nodenet.records.parallel import ordered_map
+from nsl_nodenet.records.spool import Spool, spool_for
+from nsl_nodenet.records.tfrecord import read_batches, shard_name
+from nsl_nodenet.records.wire import blame
 
 MOST_SHARDS = 99_999
+_NAME_BYTES = 60  # about what prefixes and a weight add to a neighbour's copy
 
 
 def pack_nbrs(
-    labeled_examples_path: storage.Paths,
-    unlabeled_examples_path: storage.Paths,
-    graph_path: storage.Paths,
-    output_training_data_path: storage.PathLike,
+    labeled_examples_path: storage.Locations,
+    unlabeled_examples_path: storage.Locations,
+    graph_path: storage.Locations,
+    output_training_data_path: storage.Location,
     add_undirected_edges: bool = False,
     max_nbrs: int | None = None,
     id_feature_name: str = "id",
@@ -45,7 +58,7 @@ def pack_nbrs(
     """
     check_options(max_nbrs, engine, beam_options)
     if shards is not None and not 1 <= shards <= MOST_SHARDS:
-        raise InputError(f"--shards is {shards}. Give a number from 1 to {MOST_SHARDS:,}.")
+        raise InputError(f"{option('shards')} is {shards}. Give a number from 1 to {MOST_SHARDS:,}.")
     inputs = JoinInputs(
         storage.expand(labeled_examples_path),
         storage.expand(unlabeled_examples_path) if unlabeled_examples_path else [],
@@ -61,36 +74,120 @@ def pack_nbrs(
     earlier = re.compile(re.escape(stem) + ("-[0-9]{5}-of-[0-9]{5}" if shards else ""))
     _check_destination(out, earlier, inputs)
 
+    if not any(len(batch) for path in inputs.labeled for batch in read_batches(path)):
+        raise InputError(f"{inputs.labeled[0]} holds no records, so there is nothing to pack.")
+
     with storage.staged(folder, names, lambda name: bool(earlier.fullmatch(name)), out) as staging:
         paths = [storage.join(staging, name) for name in names]
         if engine == "beam":
-            from nsl_nodenet.records import beam_engine
+            from nsl_nodenet.records.beam_engine import join_with_beam
 
-            beam_engine.write_inputs(inputs, paths, compress, beam_options)
+            join_with_beam(inputs, paths, compress, beam_options)
         else:
-            _write_here(inputs, paths, compress, engine)
+            _join_here(inputs, paths, compress, engine)
     return [out.removesuffix(stem) + name for name in names]
 
 
-def _write_here(inputs: JoinInputs, paths: list[str], compress: bool, engine: str) -> None:
+def _check_destination(out: str, replaced: re.Pattern[str], inputs: JoinInputs) -> None:
+    folder = storage.folder_of(out)
+    with storage.writing(out):
+        if not storage.name_of(out) or storage.files(out).isdir(out):
+            raise InputError(f"Cannot write {out or 'to an empty name'}: it is a folder. Give a file name.")
+        if Path(out).exists() and not Path(out).is_file():
+            raise InputError(f"Cannot write {out}: it is a device or a pipe. Give a file name.")
+        earlier = [
+            storage.join(folder, name) for name in storage.list_names(folder) if replaced.fullmatch(name)
+        ]
+    lost = set(map(os.path.realpath, earlier))
+    for path in (*inputs.labeled, *inputs.unlabeled, *inputs.graph):
+        if os.path.realpath(path) in lost:
+            raise InputError(f"The output would replace the input {path}. Give the output another name.")
+
+
+def _join_here(inputs: JoinInputs, paths: list[str], compress: bool, engine: str) -> None:
     with spool_for(paths[0]) as spool:
-        join = plan_join(inputs, spool)  # NSL needs these checks too, as it makes none
+        join = _plan_join(inputs, spool)  # NSL needs these checks too, as it makes none
         bounds = [len(join.sizes) * index // len(paths) for index in range(len(paths) + 1)]
         runs = {path: slice(*ends) for path, ends in zip(paths, pairwise(bounds), strict=True)}
-        if engine == "nsl":
-            from nsl_nodenet.records import nsl_engine
-
-            nsl_engine.write_inputs(inputs, runs, compress)
-        else:
+        if engine == "local":
             write_shards(join.records, join.sizes, runs, compress)
+            return
+        with spool_for(paths[0]) as joined:
+            for batch in read_batches(join_with_nsl(inputs, spool.folder)):
+                joined.append(batch)
+            write_shards(joined.run, joined.sizes, runs, compress)
 
 
-def _check_destination(out: str, replaced: re.Pattern[str], inputs: JoinInputs) -> None:
-    if not storage.name_of(out) or storage.files(out).isdir(out):
-        raise InputError(f"Cannot write {out or 'to an empty name'}: it is a folder. Give a file name.")
-    if storage.is_local(out) and Path(out).exists() and not Path(out).is_file():
-        raise InputError(f"Cannot write {out}: it is a device or a pipe. Give a file name.")
-    folder = Path(storage.folder_of(out)).resolve()
-    for path in (*inputs.labeled, *inputs.unlabeled, *inputs.graph):
-        if Path(path).resolve().parent == folder and replaced.fullmatch(Path(path).resolve().name):
-            raise InputError(f"The output would replace the input {path}. Give the output another name.")
+def _plan_join(inputs: JoinInputs, spool: Spool) -> Join:
+    """Reads and checks the inputs, and chooses each labelled example's neighbours."""
+    labeled = _read_examples(inputs.labeled, inputs.id_feature, spool)
+    ids = arrays.concatenate([labeled, _read_examples(inputs.unlabeled, inputs.id_feature, spool)])
+    ranks = id_ranks(ids)
+    if repeated := len(ids) - int(ranks.max()):
+        log.info(f"{repeated:,} ids are both labelled and unlabelled; as in NSL, the labelled record counts.")
+
+    every = _out_edges(inputs, ids, len(labeled))
+
+    def choose(run: slice) -> Neighbors:
+        candidates = every[run]
+        return candidates.strongest(ranks[candidates.targets], inputs.max_neighbors)
+
+    neighbors = choose_in_parallel(every.counts, choose)
+    if not len(every.targets):
+        log.warning(
+            "No edge leads from a labelled example to an example. Do the graph's ids match the records'?"
+        )
+    sizes = spool.sizes[: len(labeled)] + neighbors.total(spool.sizes + _NAME_BYTES)
+    return Join(spool.run, spool.take, neighbors, sizes)
+
+
+def _read_examples(paths: Sequence[str], id_feature: str, spool: Spool) -> Bytes:
+    """Spools the examples and returns their ids, which are distinct."""
+
+    def check(item: tuple[str, Bytes]) -> tuple[str, Bytes, Bytes]:
+        with blame(item[0]):
+            return *item, identify(item[1], id_feature)
+
+    found: list[tuple[str, Bytes]] = []
+    with progress_bar("Reading", None, " records") as bar:
+        for path, records, ids in ordered_map(
+            check, ((p, batch) for p in paths for batch in read_batches(p))
+        ):
+            spool.append(records)
+            found.append((path, ids))
+            bar.update(len(ids))
+    every = arrays.concatenate([ids for _, ids in found])
+    if len(pc.unique(every)) < len(every):
+        counts = pc.value_counts(every)
+        node = counts.field("values")[int(counts.field("counts").to_numpy().argmax())].as_py()
+        holders = dict.fromkeys(path for path, ids in found if node in arrays.to_list(ids))
+        raise duplicate_id(node, list(holders))
+    return every
+
+
+def _out_edges(inputs: JoinInputs, ids: Bytes, seed_count: int) -> Neighbors:
+    """Every edge from a seed to a node that has an example, duplicates included."""
+    sources, targets, weights = _numbered_edges(inputs.graph, ids)
+    known = (sources >= 0) & (targets >= 0)
+    if not known.all():
+        log.info(f"Left out {len(known) - known.sum():,} of {len(known):,} edges: an end has no example.")
+    sources, targets, weights = sources[known], targets[known], weights[known]
+    if inputs.add_undirected_edges:
+        sources, targets = np.concatenate([sources, targets]), np.concatenate([targets, sources])
+        weights = np.concatenate([weights, weights])
+    counts = np.bincount(sources, minlength=seed_count)[:seed_count]
+    # Sorting the positions along with the sources is several times quicker than argsort.
+    order = np.sort(sources.astype(np.int64) << 32 | np.arange(len(sources))) & 0xFFFFFFFF
+    order = order[: counts.sum()]  # seeds have the lowest numbers
+    return Neighbors(arrays.offsets_of(counts), targets[order], weights[order])
+
+
+def _numbered_edges(paths: Sequence[str], ids: Bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ends of each edge as the first position of that id in `ids`, or -1; and its weight."""
+    batches = [edges for path in paths for edges in read_edges(path)]
+
+    def number(ends: list[Bytes]) -> np.ndarray:
+        return pc.index_in(pa.chunked_array(ends, ids.type), ids).fill_null(-1).to_numpy()
+
+    sources, targets = ordered_map(number, ([e.sources for e in batches], [e.targets for e in batches]))
+    return sources, targets, np.concatenate([np.zeros(0), *(edges.weights for edges in batches)])

@@ -8,14 +8,15 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Graph, Labels, edgeless
 from nsl_nodenet.progress import progress_bar
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import layout, storage
+from nsl_nodenet.records import layout
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType
-from nsl_nodenet.records.manifest import FILE_GROUPS, read_manifest
+from nsl_nodenet.records.manifest import FILE_GROUPS, read_extras, read_manifest
 from nsl_nodenet.records.parallel import ordered_map
 from nsl_nodenet.records.tfrecord import read_batches
 from nsl_nodenet.records.wire import blame
@@ -58,7 +59,7 @@ class PackedFolder:
     def decode(self, shards: Sequence[str], work: Callable[[Examples], Result]) -> Iterator[Result]:
         """The results of `work` on each batch of these shards, in order."""
         with storage.reading(self.path):
-            missing = sorted(set(shards) - set(storage.names_in(self.path)))
+            missing = sorted(set(shards) - set(storage.list_names(self.path)))
         if missing:
             raise InputError(
                 f"{storage.join(self.path, missing[0])} is missing. Copy it again, or pack again."
@@ -108,6 +109,7 @@ class PackedFolder:
             self._documents(gathered.ids, gathered.columns(), gathered.stack("membership")),
             adjacency=gathered.stack("links") + gathered.stack("backlinks").T.tocsr(),
             edge_counts=self.manifest.edge_counts,
+            **read_extras(self.manifest, self.path),
         )
         return self._with_split(graph, gathered.roles, shards).take(present)
 
@@ -130,15 +132,24 @@ class PackedFolder:
 
     def _documents(self, ids: np.ndarray, columns: tuple[Column, ...], membership: sparse.csr_array) -> Graph:
         """These nodes without edges, described as the manifest describes them."""
-        manifest = self.manifest
+        manifest, schema = self.manifest, self.manifest.schema
         return edgeless(
             ids,
             columns,
-            Labels(tuple(manifest.classes), membership, manifest.multi_label),
+            Labels(
+                tuple(manifest.classes),
+                membership,
+                manifest.multi_label,
+                schema.label_type,
+                schema.label_separator,
+            ),
             directed=manifest.directed,
             name=manifest.name,
-            id_column=manifest.schema.id_column,
-            label_column=manifest.schema.label_column,
+            id_column=schema.id_column,
+            label_column=schema.label_column,
+            link_columns=schema.links,
+            time_column=manifest.time_column,
+            notes=tuple(manifest.notes),
         )
 
 

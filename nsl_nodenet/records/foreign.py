@@ -7,16 +7,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Role, Schema, build_adjacency, edgeless
 from nsl_nodenet.graph.label_copies import without_label_copies
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import layout, storage
+from nsl_nodenet.records import layout
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType, serialize
 from nsl_nodenet.records.foreign_columns import first_strings, infer_spec, to_column, to_labels
+from nsl_nodenet.records.join import WEIGHT, own_features, packed_copies
 from nsl_nodenet.records.manifest import MANIFEST
-from nsl_nodenet.records.neighbors import WEIGHT, own_features, packed_copies
 from nsl_nodenet.records.tfrecord import read_batches
 from nsl_nodenet.records.wire import RecordError, blame
 

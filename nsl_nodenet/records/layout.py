@@ -8,7 +8,7 @@ from scipy import sparse
 from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.examples import Examples, Feature, ListType
-from nsl_nodenet.records.neighbors import WEIGHT
+from nsl_nodenet.records.join import WEIGHT
 from nsl_nodenet.records.wire import RecordError
 
 ID = "id"
@@ -87,7 +87,7 @@ def decode_column(examples: Examples, spec: ColumnSpec, names: Sequence[str]) ->
     else:
         values = decode_fixed(examples, names[0], ListType.FLOAT, spec.width).values
         values = values.reshape(examples.count, spec.width) if spec.kind is Kind.MATRIX else values
-    return Column(spec.name, spec.kind, values, spec.parts)
+    return spec.column(values)
 
 
 def stack_columns(batches: Sequence[Sequence[Column]]) -> tuple[Column, ...]:

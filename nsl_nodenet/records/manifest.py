@@ -1,18 +1,27 @@
-"""The file that describes a packed folder. It is written last, so a folder that has one is whole."""
+"""The files beside a packed folder's shards. The manifest is written last, and makes it whole."""
 
+import io
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import google_crc32c
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import EdgeCounts, Schema
-from nsl_nodenet.records import storage
+from nsl_nodenet.graph import EdgeCounts, Graph, Schema
+from nsl_nodenet.graph.references import References
+from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.version import __version__
 
 MANIFEST = "manifest.json"
+EXTRAS = "extras.npz"
 FORMAT = "nsl-nodenet-records"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_GROUPS = ("train", "validation", "test")
 SHARD_NAME = re.compile(rf"({'|'.join(FILE_GROUPS)})-[0-9]{{5,}}-of-[0-9]{{5,}}\.tfr(\.gz)?")
 
@@ -26,6 +35,7 @@ class Manifest:
         feature_bytes: What the columns take in memory.
         role_counts: Nodes by role, in lower case.
         shards: For each of `FILE_GROUPS`, the number of records by file name.
+        extras_checksum: The CRC32C of `EXTRAS`, if the graph has what that file holds.
     """
 
     name: str
@@ -40,6 +50,10 @@ class Manifest:
     split_method: str
     role_counts: dict[str, int]
     shards: dict[str, dict[str, int]]
+    # Format 1 lacks these.
+    time_column: str | None = None
+    notes: list[str] = field(default_factory=list)
+    extras_checksum: int | None = None
 
     @property
     def node_count(self) -> int:
@@ -47,23 +61,22 @@ class Manifest:
 
     def write(self, folder: str) -> None:
         stored = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": __version__}
-        with storage.files(folder).GFile(storage.join(folder, MANIFEST), "wb") as stream:
-            stream.write(json.dumps(stored | asdict(self), indent=1).encode() + b"\n")
+        storage.write_bytes(
+            storage.join(folder, MANIFEST), json.dumps(stored | asdict(self), indent=1).encode()
+        )
 
 
 def has_manifest(folder: str) -> bool:
     """Whether the folder has a manifest of ours, of any version and even if it is cut short."""
     path = storage.join(folder, MANIFEST)
-    if not storage.files(path).exists(path):
-        return False
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
-        return f'"{FORMAT}"'.encode() in stream.read()
+    with storage.reading(path):
+        return storage.exists(path) and f'"{FORMAT}"'.encode() in storage.read_bytes(path)
 
 
 def read_manifest(folder: str) -> Manifest:
     path = storage.join(folder, MANIFEST)
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as stream:
-        text = stream.read()
+    with storage.reading(path):
+        text = storage.read_bytes(path)
     try:
         stored = json.loads(text)
         if stored["format_version"] <= FORMAT_VERSION:
@@ -77,10 +90,63 @@ def read_manifest(folder: str) -> Manifest:
 
 
 def _from_json(stored: dict[str, Any]) -> Manifest:
-    values = {name: stored[name] for name in Manifest.__dataclass_fields__}
+    values = {name: stored[name] for name in Manifest.__dataclass_fields__ if name in stored}
     values["schema"] = Schema.from_json(stored["schema"])
     values["edge_counts"] = EdgeCounts(**stored["edge_counts"])
     for group in FILE_GROUPS:
         if not all(map(SHARD_NAME.fullmatch, stored["shards"][group])):
             raise ValueError(f"a {group} shard has a name that packing never gives")
     return Manifest(**values)
+
+
+def write_extras(graph: Graph, folder: str) -> int | None:
+    """Stores what NSL's records have no place for, by row of the source. Returns the file's checksum."""
+    stored: dict[str, Any] = {} if graph.times is None else {"times": graph.times}
+    patterns, strings = {"citations": graph.citations}, {"link_ids": graph.link_ids}
+    if outside := graph.references:
+        patterns |= {"cites": outside.cites, "cited_by": outside.cited_by}
+        strings["outside_ids"] = outside.ids
+    for name, matrix in patterns.items():
+        if matrix is not None:
+            stored |= {name: matrix.indices, f"{name}_offsets": matrix.indptr}
+    for name, values in strings.items():
+        if values is not None:
+            binary = (
+                values.cast(pa.large_binary()) if isinstance(values, pa.Array) else arrays.from_list(values)
+            )
+            stored[name], stored[f"{name}_offsets"] = arrays.unpack(binary)
+    if not stored:
+        return None
+    archive = io.BytesIO()
+    np.savez(archive, **stored)
+    storage.write_bytes(storage.join(folder, EXTRAS), content := archive.getvalue())
+    return int(google_crc32c.value(content))
+
+
+def read_extras(manifest: Manifest, folder: str) -> dict[str, Any]:
+    """The fields of a `Graph` that `write_extras` stored."""
+    if manifest.extras_checksum is None:
+        return {}
+    path = storage.join(folder, EXTRAS)
+    with storage.reading(path):
+        content = storage.read_bytes(path) if storage.exists(path) else b""
+    if google_crc32c.value(content) != manifest.extras_checksum:
+        raise InputError(f"{path} is missing or damaged. Copy it again, or pack again.")
+    stored = np.load(io.BytesIO(content))
+
+    def pattern(name: str, width: int) -> sparse.csr_array:
+        columns, offsets = stored[name], stored[f"{name}_offsets"]
+        return sparse.csr_array((np.ones(len(columns), bool), columns, offsets), (len(offsets) - 1, width))
+
+    def strings(name: str) -> pa.Array:
+        return arrays.from_buffer(stored[name], stored[f"{name}_offsets"]).cast(pa.large_string())
+
+    found = {"times": stored.get("times")}
+    if "citations" in stored:
+        found["citations"] = pattern("citations", manifest.node_count)
+    if "link_ids" in stored:
+        found["link_ids"] = np.array(strings("link_ids").to_pylist(), object)
+    if "outside_ids" in stored:
+        ids = strings("outside_ids")
+        found["references"] = References(ids, pattern("cites", len(ids)), pattern("cited_by", len(ids)))
+    return found

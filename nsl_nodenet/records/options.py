@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Sequence
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 
 ENGINES = ("local", "nsl", "beam")
 DEFAULT_MAX_NEIGHBORS = 5
@@ -14,10 +14,14 @@ UNLABELLED_ENDS = "NL_unlabelled_ends"
 
 def check_options(max_neighbors: int | None, engine: str, beam_options: Sequence[str]) -> None:
     if max_neighbors is not None and max_neighbors < 0:
-        raise InputError(f"--max_nbrs is {max_neighbors}. Give 0 or more.")
+        raise InputError(f"{option('max_neighbors')} is {max_neighbors}. Give 0 or more.")
     if engine not in ENGINES:
         raise InputError(f"Unknown engine {engine!r}. Choose from {', '.join(ENGINES)}.")
     if beam_options and engine != "beam":
-        raise InputError("Beam options were given without --engine beam. Add it, or leave them out.")
+        raise InputError(
+            f"Beam options were given without {option('engine', 'beam')}. Add it, or leave them out."
+        )
     if engine == "beam" and importlib.util.find_spec("apache_beam") is None:
-        raise InputError("--engine beam needs Apache Beam. Install it with: pip install 'nsl-nodenet[beam]'")
+        raise InputError(
+            "The beam engine needs Apache Beam. Install it with: pip install 'nsl-nodenet[beam]'"
+        )

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from scipy import sparse
 
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import EdgeCounts, Graph, Role, Schema
-from nsl_nodenet.records import storage
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
 from nsl_nodenet.records.manifest import MANIFEST, has_manifest
@@ -21,12 +21,12 @@ _RECORD_NAME = re.compile(r"[^.].*\.(tfr|tfrec|tfrecords?)(\.gz)?(-[0-9]+-of-[0-
 _LARGEST_REORDERED_BYTES = 2 << 30
 
 
-def is_packed_folder(path: storage.PathLike) -> bool:
+def is_packed_folder(path: storage.Location) -> bool:
     """Whether `pack` wrote this folder, so that `PackedGraph` can stream it."""
     return has_manifest(os.fspath(path))
 
 
-def is_records(path: storage.PathLike) -> bool:
+def is_records(path: storage.Location) -> bool:
     """Whether this is a TFRecord file, a packed folder, or a folder of TFRecords or with training ones.
 
     A glob goes by its first match.
@@ -42,14 +42,14 @@ def is_records(path: storage.PathLike) -> bool:
         if has_manifest(path):
             return True
         found = _record_files(path)
-        others = [name for name in storage.names_in(path) if not name.startswith((".", "_"))]
+        others = [name for name in storage.list_names(path) if not name.startswith((".", "_"))]
     return bool(found) and (
         len(found) == len(others) or any(role_by_name(file) == Role.TRAIN for file in found)
     )
 
 
 def read_records(
-    path: storage.Paths, *, id: str | None = None, label: str | None = None, directed: bool = False
+    path: storage.Locations, *, id: str | None = None, label: str | None = None, directed: bool = False
 ) -> Graph:
     """Reads a folder, files or globs. A packed folder, or files named train and test, bring their split.
 
@@ -63,7 +63,7 @@ def read_records(
 
 
 def read_record_chunks(
-    path: storage.Paths,
+    path: storage.Locations,
     *,
     id: str | None = None,
     label: str | None = None,
@@ -86,7 +86,7 @@ def read_record_chunks(
 
 
 def _open(
-    path: storage.Paths, id: str | None, label: str | None
+    path: storage.Locations, id: str | None, label: str | None
 ) -> tuple[PackedFolder | ExampleFiles, list[str] | None]:
     """The reader for these paths and, if they are only some of a packed folder's shards, their names."""
     paths = []
@@ -114,7 +114,7 @@ def _is_manifest(path: str) -> bool:
 
 
 def _is_record_file(path: str) -> bool:
-    if storage.is_local(path) and not Path(path).is_file():
+    if not storage.is_remote(path) and not Path(path).is_file():
         return False  # looking into a pipe would use up its first bytes
     return bool(_RECORD_NAME.fullmatch(storage.name_of(path))) or starts_with_record(path)
 
@@ -122,6 +122,8 @@ def _is_record_file(path: str) -> bool:
 def _record_files(folder: str) -> list[str]:
     """Training files first, so that node order does not depend on what the others are called."""
     with storage.reading(folder):
-        paths = [storage.join(folder, name) for name in storage.names_in(folder) if not name.startswith(".")]
+        paths = [
+            storage.join(folder, name) for name in storage.list_names(folder) if not name.startswith(".")
+        ]
         found = [path for path in paths if not storage.files(path).isdir(path) and _is_record_file(path)]
     return sorted(found, key=lambda path: role_by_name(path) or Role.TRAIN)

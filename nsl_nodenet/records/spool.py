@@ -1,34 +1,37 @@
 """Records parked in a local scratch file, so that memory does not grow with their bytes."""
 
-import os
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import repeat
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 
+from nsl_nodenet import storage
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import storage
-from nsl_nodenet.records.byte_arrays import Bytes
+from nsl_nodenet.records.byte_arrays import Bytes, Spans
+
+# Mapped pages count as this process's memory, so the file is mapped a part at a time.
+_WINDOW_BYTES = 32 << 20
 
 
 class Spool:
-    """Append every record first, then fetch them by number, from any thread."""
+    """Append every record first, then fetch them by number, from any thread.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    Attributes:
+        folder: Holds the file, and whatever else should go when it goes.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self._path = Path(folder, "spool")
         self._sizes = [np.zeros(0, np.int64)]
-        # Each read hands over the interpreter lock; two threads doing so spend their time waking each other.
-        self._one_reader = threading.Lock()
 
     def append(self, records: Bytes) -> None:
         data, offsets = arrays.unpack(records)
-        self._file.write(data.data)
-        self._file.flush()
+        with self._path.open("ab") as file:
+            file.write(data.data)
         self._sizes.append(np.diff(offsets))
 
     @cached_property
@@ -41,23 +44,21 @@ class Spool:
 
     def run(self, rows: slice) -> Bytes:
         offsets = self._offsets[rows.start : rows.stop + 1]
-        data = os.pread(self._file.fileno(), offsets[-1] - offsets[0], offsets[0])
+        data = np.fromfile(self._path, np.uint8, offsets[-1] - offsets[0], offset=offsets[0])
         return arrays.from_buffer(data, offsets - offsets[0])
 
     def take(self, rows: np.ndarray) -> Bytes:
-        # Reads rather than a memory map, whose pages would count as this process's memory.
-        sizes, starts = self.sizes[rows], self._offsets[rows].tolist()
-        with self._one_reader:
-            records = list(map(os.pread, repeat(self._file.fileno()), sizes.tolist(), starts))
-        return arrays.from_buffer(b"".join(records), arrays.offsets_of(sizes))
+        distinct, places = np.unique(rows, return_inverse=True)
+        windows = np.split(distinct, np.flatnonzero(np.diff(self._offsets[distinct] // _WINDOW_BYTES)) + 1)
+        return arrays.concatenate([self._copy(window) for window in windows if len(window)]).take(places)
 
-
-def scratch_place(output: str) -> str | None:
-    """Beside a local output, as the system's temporary folder is often small or held in memory."""
-    return storage.folder_of(output) if storage.is_local(output) else None
+    def _copy(self, rows: np.ndarray) -> Bytes:
+        first = int(self._offsets[rows[0]])
+        starts, ends = self._offsets[rows] - first, self._offsets[rows + 1] - first
+        return Spans(np.memmap(self._path, mode="r", offset=first, shape=int(ends[-1])), starts, ends).copy()
 
 
 @contextmanager
 def spool_for(output: str) -> Iterator[Spool]:
-    with tempfile.TemporaryFile(dir=scratch_place(output)) as file:
-        yield Spool(file)
+    with tempfile.TemporaryDirectory(dir=storage.scratch_folder(output)) as folder:
+        yield Spool(folder)

@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.graph.columns import stack_columns
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import layout, storage
+from nsl_nodenet.records import layout
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples
 from nsl_nodenet.records.folder import PackedFolder
-from nsl_nodenet.records.neighbors import packed_copies
+from nsl_nodenet.records.join import packed_copies
 from nsl_nodenet.records.parallel import ordered_map
 from nsl_nodenet.records.wire import blame
 
@@ -40,7 +42,7 @@ class PackedGraph:
     Opening one reads only the manifest.
     """
 
-    def __init__(self, folder: storage.PathLike) -> None:
+    def __init__(self, folder: storage.Location) -> None:
         self._folder = PackedFolder(os.fspath(folder))
         self.manifest = self._folder.manifest
         self._shard_rows: dict[str, np.ndarray] = {}
@@ -62,7 +64,7 @@ class PackedGraph:
     def sample(self, count: int) -> tuple[Column, ...]:
         """The columns of up to `count` nodes that training may see. Packing has shuffled them already."""
         batches = self._records("train", range(count))
-        return layout.stack_columns([self._block(batch, neighbors=False).columns for batch in batches])
+        return stack_columns([self._block(batch, neighbors=False).columns for batch in batches])
 
     def blocks(
         self,
@@ -135,9 +137,7 @@ class PackedGraph:
             every = np.concatenate([rows, packed])
             firsts = np.sort(np.unique(every, return_index=True)[1])
             copies = packed_copies(records)[0].take(firsts[len(rows) :] - len(rows))
-            return Block(
-                every[firsts], len(rows), layout.stack_columns([columns, self._folder.columns(copies)])
-            )
+            return Block(every[firsts], len(rows), stack_columns([columns, self._folder.columns(copies)]))
 
 
 def _rebatch(batches: Iterator[Bytes], size: int) -> Iterator[Bytes]:

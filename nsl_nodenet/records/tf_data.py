@@ -12,8 +12,8 @@ from nsl_nodenet.graph import ColumnSpec, Role
 from nsl_nodenet.records import layout
 from nsl_nodenet.records.examples import Examples
 from nsl_nodenet.records.folder import PackedFolder
+from nsl_nodenet.records.join import WEIGHT
 from nsl_nodenet.records.manifest import FILE_GROUPS, Manifest, has_manifest
-from nsl_nodenet.records.neighbors import WEIGHT
 from nsl_nodenet.records.options import NEIGHBOR_PREFIX, UNLABELLED_ENDS
 from nsl_nodenet.tf_import import tf
 

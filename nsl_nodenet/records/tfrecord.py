@@ -10,9 +10,9 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
+from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records import storage
 from nsl_nodenet.records.byte_arrays import Bytes, Spans
 
 # Large enough to hide the cost of a NumPy call, small enough for every core to hold a few.
@@ -39,7 +39,7 @@ def shard_name(stem: str, index: int, count: int) -> str:
 def write_file(path: str, blocks: Iterable[Any]) -> None:
     with storage.files(path).GFile(path, "wb") as stream:
         for block in blocks:
-            stream.write(block if storage.is_local(path) else bytes(block))
+            stream.write(bytes(block) if storage.is_remote(path) else block)
 
 
 @contextmanager

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from nsl_nodenet import NodeNet
+from nsl_nodenet import NodeNet, nsl
 from nsl_nodenet.graph import SplitOptions, make_split
-from nsl_nodenet.records.nsl_engine import stock_pack_nbrs
 from nsl_nodenet.records.packing import pack
 from nsl_nodenet.tf_import import tf
 
@@ -34,7 +33,7 @@ def test_train_on_what_nsls_cora_example_packs(graph, train, tmp_path):
                 example.features.feature["label"].int64_list.value.append(graph.labels.codes[row])
                 writer.write(example.SerializeToString())
     links.write_text("".join(f"{s}\t{t}\n" for s, t in zip(*graph.adjacency.nonzero(), strict=True)))
-    stock_pack_nbrs(*map(str, (seeds, tests, links, folder / "train_merged_examples.tfr")), True)
+    nsl.tools.pack_nbrs(*map(str, (seeds, tests, links, folder / "train_merged_examples.tfr")), True)
 
     result = train(folder, "--recipe", "paper")
     assert result["data"]["edges"] == graph.edge_count - graph.take(np.arange(40)).edge_count

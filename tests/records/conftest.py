@@ -57,7 +57,7 @@ def split(graph):
 @pytest.fixture
 def small_shards(monkeypatch):
     monkeypatch.setattr("nsl_nodenet.records.packing.SHARD_BYTES", 30_000)
-    monkeypatch.setattr("nsl_nodenet.records.local_engine.BATCH_BYTES", 12_000)
+    monkeypatch.setattr("nsl_nodenet.records.join.BATCH_BYTES", 12_000)
     monkeypatch.setattr("nsl_nodenet.records.tfrecord.BATCH_BYTES", 9_000)
 
 

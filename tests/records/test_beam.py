@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import pytest
 
 from nsl_nodenet.cli.main import main
+from nsl_nodenet.errors import InputError
 from nsl_nodenet.records.example_packing import pack_nbrs
 from nsl_nodenet.records.packing import pack
 
-pytest.importorskip("apache_beam")
+beam = pytest.importorskip("apache_beam")
+pytestmark = pytest.mark.slow
 
 IN_MEMORY = ["--runner=FnApiRunner", "--direct_running_mode=in_memory"]
 
@@ -63,3 +67,20 @@ def test_pipeline_options_reach_beam(inputs, tmp_path, capsys):
     arguments = ["pack", *inputs, str(tmp_path / "out"), "--engine=beam", "--beam-option", "runner=Nobody"]
     assert main(arguments) == 2
     assert "Nobody" in capsys.readouterr().err
+
+
+def test_a_shard_that_beam_did_not_write_is_an_error(inputs, tmp_path, monkeypatch):
+    """As when the workers write to a disk of their own."""
+    run = beam.Pipeline.run
+
+    def run_and_lose_a_shard(pipeline, *arguments):
+        result = run(pipeline, *arguments)
+        for shard in tmp_path.glob(".tmp-*/new/*-00001-of-00002"):
+            shard.unlink()
+        return result
+
+    earlier = {path: Path(path).read_bytes() for path in pack_nbrs(*inputs, tmp_path / "out", shards=2)}
+    monkeypatch.setattr(beam.Pipeline, "run", run_and_lose_a_shard)
+    with pytest.raises(InputError, match="without writing shard 2 of 2"):
+        pack_nbrs(*inputs, tmp_path / "out", shards=2, engine="beam", beam_options=IN_MEMORY)
+    assert {path: Path(path).read_bytes() for path in earlier} == earlier

@@ -23,7 +23,7 @@ EDGES = {(0, 1): 1.0, (0, 4): 0.5, (2, 3): 1.0, (3, 5): 2.0}
 @pytest.fixture
 def cora_like(tmp_path, write_examples):
     """What NSL's Cora example writes: nodes 0 to 3 train, and 4 and 5, copied with their labels, test."""
-    from nsl_nodenet.records.nsl_engine import stock_pack_nbrs
+    from nsl_nodenet import nsl
 
     nodes = [{"id": [f"p{n}"], "words": WORDS[n].tolist(), "label": [n % 3]} for n in range(6)]
     folder = tmp_path / "cora"
@@ -37,7 +37,7 @@ def cora_like(tmp_path, write_examples):
         folder / "graph.tsv",
         folder / "train_merged_examples.tfr",
     )
-    stock_pack_nbrs(*map(str, paths), True)
+    nsl.tools.pack_nbrs(*map(str, paths), True)
     return folder
 
 

@@ -35,7 +35,7 @@ NODE = st.sampled_from(IDS)
 def test_records_equal_those_of_nsl(
     labeled, unlabeled, edges, undirected, cap, newline, tmp_path_factory, parse, write_examples
 ):
-    from nsl_nodenet.records.nsl_engine import stock_pack_nbrs
+    from nsl_nodenet import nsl
 
     folder = tmp_path_factory.mktemp("join")
     for name, nodes in (("labeled", labeled), ("unlabeled", unlabeled)):
@@ -43,7 +43,7 @@ def test_records_equal_those_of_nsl(
     (folder / "graph").write_bytes("".join(f"{s}\t{t}{w}{newline}" for s, t, w in edges).encode())
     inputs = [str(folder / name) for name in ("labeled", "unlabeled", "graph")]
 
-    stock_pack_nbrs(*inputs, str(folder / "theirs"), undirected, cap, "key")
+    nsl.tools.pack_nbrs(*inputs, str(folder / "theirs"), undirected, cap, "key")
     pack_nbrs(*inputs, folder / "ours", undirected, cap, "key")
     assert parse(folder / "ours") == parse(folder / "theirs")
 

@@ -2,17 +2,22 @@
 
 import errno
 import json
+import ntpath
 import os
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from nsl_nodenet import storage
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Labels, Role, Split, build_adjacency
-from nsl_nodenet.records import local_engine, storage
+from nsl_nodenet.records import join
+from nsl_nodenet.records.example_packing import pack_nbrs
 from nsl_nodenet.records.packing import pack
 from nsl_nodenet.records.reading import read_records
 from nsl_nodenet.records.stream import PackedGraph
@@ -128,7 +133,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(name, graph, split, tmp_path):
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))])
 @pytest.mark.parametrize(("step", "survives"), [("write_file", 2), ("rename", 2), ("rename", 8)])
 def test_a_failure_leaves_the_earlier_pack(failure, step, survives, graph, split, packed, monkeypatch):
-    owner = local_engine if step == "write_file" else storage.files(str(packed))
+    owner = join if step == "write_file" else storage.files(str(packed))
     real, calls = getattr(owner, step), iter(range(1000))
 
     def fail_once(*arguments):
@@ -147,7 +152,7 @@ def test_an_interrupted_first_pack_leaves_no_folder(graph, split, tmp_path, monk
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(local_engine, "frame", interrupt)
+    monkeypatch.setattr(join, "frame", interrupt)
     with pytest.raises(KeyboardInterrupt):
         pack(graph, split, tmp_path / "packed")
     assert contents(tmp_path) == {}
@@ -192,8 +197,8 @@ def test_a_cut_gzip_shard_is_named(graph, split, tmp_path):
 def test_a_newer_damaged_or_missing_manifest_is_explained(packed):
     path = packed / "manifest.json"
     text = path.read_text()
-    path.write_text(json.dumps({"format": json.loads(text)["format"], "format_version": 2}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    path.write_text(json.dumps({"format": json.loads(text)["format"], "format_version": 3}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         read_records(packed)
     path.write_text(text[:200])
     with pytest.raises(InputError, match=r"manifest\.json is damaged"):
@@ -209,7 +214,7 @@ def test_gfile_folders(root, graph, split, tmp_path, assert_same_columns):
     pack(graph, split, folder)
     pack(graph, split, folder, compress=True)
     assert_same_columns(read_records(folder).columns, graph.columns)
-    assert len(storage.names_in(folder)) == 4
+    assert len(storage.list_names(folder)) == 4
 
 
 def test_the_command_packs_a_source(tmp_path, capsys):
@@ -218,3 +223,68 @@ def test_the_command_packs_a_source(tmp_path, capsys):
     manifest = PackedGraph(tmp_path).manifest
     assert (manifest.max_neighbors, manifest.shards["test"]) == (2, {})
     assert read_records(tmp_path).edge_count > 0
+
+
+def test_a_graph_and_a_folder_are_enough(graph, tmp_path):
+    assert pack(graph, tmp_path).split_method == "random"
+    manifest = pack(graph, out=tmp_path, split="nsl", validation_size=0)
+    assert (manifest.split_method, manifest.shards["validation"]) == ("nsl", {})
+    with pytest.raises(InputError, match="read_graph"):
+        pack("demo", tmp_path)
+
+
+def test_a_pack_that_starts_during_another_harms_neither(graph, split, tmp_path, monkeypatch):
+    write_file, rivals = join.write_file, [{"compress": True}]
+
+    def write_and_let_a_rival_run(*arguments):
+        write_file(*arguments)
+        if rivals:
+            pack(graph, split, tmp_path, **rivals.pop())
+            assert read_records(tmp_path).node_count == 60
+
+    monkeypatch.setattr(join, "write_file", write_and_let_a_rival_run)
+    manifest = pack(graph, split, tmp_path)
+    shards = {name for group in manifest.shards.values() for name in group}
+    assert contents(tmp_path).keys() == shards | {"manifest.json"} and read_records(tmp_path).node_count == 60
+
+
+@pytest.mark.parametrize("source", ["packed", "packed/test-*", "link"])
+def test_a_pack_never_replaces_its_own_source(source, packed, monkeypatch, capsys):
+    monkeypatch.chdir(packed.parent)
+    (packed.parent / "link").symlink_to(packed)
+    before = contents(packed)
+    assert main(["pack", source, "--out", "packed"]) == 2
+    assert "is the input" in capsys.readouterr().err and contents(packed) == before
+
+
+@pytest.mark.slow
+def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path):
+    resource = pytest.importorskip("resource")
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "nsl_nodenet", "pack", "demo", "--out", tmp_path / "packed"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 2 and "make room" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr and contents(tmp_path) == {}
+
+
+@pytest.mark.parametrize("engine", ["local", "nsl"])
+def test_packing_needs_no_posix_calls(engine, graph, split, tmp_path, monkeypatch, write_examples, parse):
+    nodes = write_examples(tmp_path / "nodes", [{"id": ["é"]}, {"id": ["b"]}])
+    (tmp_path / "edges").write_text("b\té\n", encoding="utf-8")
+    for name in ("pread", "sysconf", "fork", "sched_getaffinity"):
+        monkeypatch.delattr(os, name, raising=False)
+    pack(graph, split, tmp_path / "packed", engine=engine)
+    assert sum(block.seed_count for block in PackedGraph(tmp_path / "packed").blocks(9)) > 40
+    written = pack_nbrs(nodes, "", tmp_path / "edges", tmp_path / "out", engine=engine)
+    assert parse(*written)[1]["NL_nbr_0_id"] == ["é".encode()]
+
+
+def test_windows_paths_are_split_as_windows_splits_them(monkeypatch):
+    with monkeypatch.context() as windows:
+        windows.setattr(os, "path", ntpath)
+        local, remote = storage.join(r"C:\data\packed", "test-0.tfr"), storage.join("gs://b/packed", "a")
+        found = [(storage.folder_of(path), storage.name_of(path)) for path in (local, remote)]
+    assert found == [(r"C:\data\packed", "test-0.tfr"), ("gs://b/packed", "a")]

@@ -3,14 +3,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Kind, Labels, Role, Split, SplitOptions, make_split
+from nsl_nodenet.graph.columns import LinkColumns
+from nsl_nodenet.graph.references import References
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.records.packing import pack
 from nsl_nodenet.records.reading import is_packed_folder, is_records, read_record_chunks, read_records
+from nsl_nodenet.records.stream import PackedGraph
 
 
 @pytest.mark.parametrize(
@@ -51,7 +55,9 @@ def test_a_public_split_keeps_its_rules(graph, split, tmp_path):
 def test_labels_that_the_split_withholds_are_not_stored(graph, tmp_path):
     split = make_split(graph, SplitOptions(labelled=0.3))
     pack(graph, split, tmp_path)
-    np.testing.assert_array_equal(read_records(tmp_path).labels.known, split.roles != Role.UNLABELLED)
+    shown = graph.labels.known & (split.roles != Role.UNLABELLED)
+    assert shown.sum() < graph.labels.known.sum()
+    np.testing.assert_array_equal(read_records(tmp_path).labels.known, shown)
 
 
 def test_a_graph_without_labels_edges_or_columns_packs(graph, tmp_path):
@@ -118,3 +124,40 @@ def test_a_glob_or_a_home_folder_names_records_too(packed, split, monkeypatch):
     assert read_graph(f"~/{packed.name}").node_count == len(split.roles)
     with pytest.raises(InputError, match="belongs to packed records"):
         read_graph(shutil.make_archive(str(packed), "zip", packed))
+
+
+@pytest.fixture
+def export(graph):
+    """The graph with all that a literature export adds to it."""
+    rng = np.random.default_rng(0)
+    cites, cited_by = (sparse.csr_array(rng.random((60, 3)) < 0.3) for _ in range(2))
+    return replace(
+        graph,
+        columns=tuple(
+            replace(each, notation="," if each.kind is Kind.NUMBER else None) for each in graph.columns
+        ),
+        labels=replace(graph.labels, classes=("1", "2", "3"), value_type="int", separator="none"),
+        citations=sparse.csr_array(sparse.tril(graph.adjacency) > 0),
+        references=References(pa.array(["10.1/É", "W2", "W3"]), cites, cited_by),
+        link_ids=np.array([f"10.5/é{row}" * (row % 9 > 0) for row in range(60)], object),
+        times=np.where(np.arange(60) % 7, 2000 + rng.random(60) * 20, np.nan),
+        time_column="year",
+        link_columns=LinkColumns("references", ids="doi"),
+        notes=("Read 'year' with a decimal comma.",),
+    )
+
+
+def test_links_times_and_reading_decisions_survive(export, split, tmp_path):
+    pack(export, split, tmp_path)
+    assert read_records(tmp_path).schema == PackedGraph(tmp_path).schema == export.schema
+    for back in (read_records(tmp_path), PackedGraph(tmp_path).structure):
+        assert (back.notes, back.time_column) == (export.notes, "year")
+        assert back.link_ids.tolist() == export.link_ids.tolist()
+        assert back.references.ids.to_pylist() == export.references.ids.to_pylist()
+        np.testing.assert_array_equal(back.times, export.times)
+        np.testing.assert_array_equal(back.citations.toarray(), export.citations.toarray())
+        for name in ("cites", "cited_by"):
+            assert (getattr(back.references, name) != getattr(export.references, name)).nnz == 0
+    (tmp_path / "extras.npz").unlink()
+    with pytest.raises(InputError, match=r"extras\.npz is missing or damaged"):
+        read_records(tmp_path)

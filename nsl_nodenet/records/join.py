@@ -1,20 +1,25 @@
-"""Which neighbours a record gets, and how NSL lays them out in it. Every engine of ours uses both."""
+"""The join: which neighbours a record gets, how NSL lays them out in it, and writing the result."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Self
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.progress import progress_bar
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, Feature, entries_of, entry, named_entries
+from nsl_nodenet.records.options import NEIGHBOR_PREFIX
 from nsl_nodenet.records.parallel import ordered_map, pieces
+from nsl_nodenet.records.tfrecord import BATCH_BYTES, LARGEST_RECORD, frame, write_file
 from nsl_nodenet.records.wire import field
 
 NEIGHBOR_COUNT = "NL_num_nbrs"
-NEIGHBOR_PREFIX = "NL_nbr_"
 WEIGHT = "weight"
 _COPIED_NAME = re.compile(NEIGHBOR_PREFIX + "([0-9]{1,9})_(.*)", re.DOTALL)
 EDGES_AT_ONCE = 1 << 16
@@ -63,6 +68,53 @@ class Neighbors:
 def choose_in_parallel(degrees: np.ndarray, choose: Callable[[slice], Neighbors]) -> Neighbors:
     """Calls `choose` on short runs of seeds, whose sorts fit in the processor's cache."""
     return Neighbors.concatenate(list(ordered_map(choose, pieces(degrees, EDGES_AT_ONCE))))
+
+
+@dataclass(frozen=True)
+class Join:
+    """Seeds and their chosen neighbours, whose features are fetched only when they are written.
+
+    Attributes:
+        seeds: Gives the serialized examples of a run of seeds.
+        copies: Gives those of the nodes that `neighbors` names.
+        sizes: About how many bytes each seed's packed record takes.
+    """
+
+    seeds: Callable[[slice], Bytes]
+    copies: Callable[[np.ndarray], Bytes]
+    neighbors: Neighbors
+    sizes: np.ndarray
+
+    def __post_init__(self) -> None:
+        if self.sizes.max(initial=0) > LARGEST_RECORD:
+            raise InputError(
+                f"A node with {self.neighbors.counts[self.sizes.argmax()]:,} neighbours would need a record "
+                f"of over 2 GB, which TensorFlow cannot read. Give a lower {option('max_neighbors')}."
+            )
+
+    def records(self, run: slice) -> Bytes:
+        chosen = self.neighbors[run]
+        copies = Examples.parse(self.copies(chosen.targets))
+        return merge(self.seeds(run), copies, chosen.counts, chosen.weights)
+
+
+def write_shards(
+    build: Callable[[slice], Bytes], sizes: np.ndarray, shards: Mapping[str, slice], compress: bool = False
+) -> None:
+    """Writes to each path the records that `build` makes for its run, in pieces on every core."""
+    plan = {path: pieces(sizes[run], BATCH_BYTES, run.start) for path, run in shards.items()}
+    every_run = (run for runs in plan.values() for run in runs)
+    blocks = ordered_map(lambda run: (run, frame(build(run), compress)), every_run)
+
+    with closing(blocks), progress_bar("Packing", len(sizes), " records") as bar:
+
+        def next_blocks(count: int) -> Iterator[Any]:
+            for run, block in islice(blocks, count):
+                yield block
+                bar.update(run.stop - run.start)
+
+        for path, runs in plan.items():
+            write_file(path, next_blocks(len(runs)))
 
 
 def merge(seeds: Bytes, copies: Examples, counts: np.ndarray, weights: np.ndarray) -> Bytes:

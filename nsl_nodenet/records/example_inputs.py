@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType
-from nsl_nodenet.records.neighbors import WEIGHT, is_added_by_packing
+from nsl_nodenet.records.join import WEIGHT, is_added_by_packing
 from nsl_nodenet.records.tfrecord import BATCH_BYTES, open_uncompressed
 from nsl_nodenet.records.wire import RecordError
 
@@ -51,8 +51,8 @@ def identify(records: Bytes, id_feature: str) -> Bytes:
     ids = examples.feature(id_feature, ListType.BYTES)
     if not ids.counts.all():
         raise RecordError(
-            f"a record has no {id_feature!r} feature. Name the one that holds ids with --id_feature_name; "
-            f"the records have: {', '.join(sorted(examples.names)[:20])}"
+            f"a record has no {id_feature!r} feature. Name the one that holds ids with "
+            f"{option('id_feature_name')}; the records have: {', '.join(sorted(examples.names)[:20])}"
         )
     return ids.values.take(arrays.offsets_of(ids.counts)[:-1])
 
