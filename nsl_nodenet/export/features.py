@@ -178,7 +178,7 @@ class _Terms:
             folded = tf.raw_ops.UnicodeEncode(
                 input_values=codes, input_splits=starts, output_encoding="UTF-8"
             )
-            words = tf.gather(rewritten(folded, rules.spelling), spelling_of_word)
+            words = tf.gather(rewritten(folded, (*rules.letters, *rules.spelling)), spelling_of_word)
         return chosen(tf.not_equal(words, ""), words, rows)
 
     def _parts(self, words: tf.Tensor, places: tf.Tensor) -> Sequence[tf.Tensor]:

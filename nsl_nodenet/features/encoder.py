@@ -12,7 +12,7 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.matrices import MatrixTransform
-from nsl_nodenet.features.numbers import DateTransform, NumberTransform, malformed_dates
+from nsl_nodenet.features.numbers import DateTransform, NumberTransform, read_days
 from nsl_nodenet.features.rows import Rows, WordRows, side_by_side
 from nsl_nodenet.features.scalings import check_scaling
 from nsl_nodenet.features.terms import TermsTransform
@@ -191,8 +191,11 @@ class Encoder:
 
     def malformed(self, columns: Sequence[Column]) -> np.ndarray:
         """bool [rows]: which hold a date that cannot be read. `transform` takes it for an empty cell."""
-        dates = [malformed_dates(column.values) for column in columns if column.kind is Kind.DATE]
-        return np.any(dates, axis=0) if dates else np.zeros(columns[0].values.shape[0], bool)
+        faulty = np.zeros(columns[0].values.shape[0], bool)
+        for column in columns:
+            if column.kind is Kind.DATE:
+                faulty |= np.isnan(read_days(column.values)) & (column.values != "")
+        return faulty
 
     def for_training(self) -> Self:
         """A stored encoder, set to keep its text model's vectors on disk as a newly fitted one does."""

@@ -85,11 +85,7 @@ class DateTransform(NumberTransform):
 
     @staticmethod
     def _numbers(values: np.ndarray) -> np.ndarray:
-        is_date = to_numbers(pc.match_substring_regex(from_strings(values), ISO_DATE))
-        dates = from_strings(np.where(is_date, values, ANY_DATE))
-        fields = pc.ascii_split_whitespace(pc.replace_substring_regex(dates, ISO_DATE, DATE_FIELDS))
-        days = days_of(*to_numbers(fields.flatten().cast("int32")).reshape(-1, 7).T, ops=np)
-        return np.where(is_date, days, math.nan)
+        return read_days(values)
 
     @property
     def feature_names(self) -> list[str]:
@@ -124,6 +120,10 @@ def days_of(
     return ops.where(days < first_day(months + 1), whole + rest / 1440, math.nan)
 
 
-def malformed_dates(values: np.ndarray) -> np.ndarray:
-    """Which cells are neither empty nor an ISO date."""
-    return np.isnan(DateTransform._numbers(values)) & (values != "")
+def read_days(cells: np.ndarray) -> np.ndarray:
+    """As `days_of`, and NaN for a cell that is empty or no ISO date."""
+    is_date = to_numbers(pc.match_substring_regex(from_strings(cells), ISO_DATE))
+    dates = from_strings(np.where(is_date, cells, ANY_DATE))
+    fields = pc.ascii_split_whitespace(pc.replace_substring_regex(dates, ISO_DATE, DATE_FIELDS))
+    days = days_of(*to_numbers(fields.flatten().cast("int32")).reshape(-1, 7).T, ops=np)
+    return np.where(is_date, days, math.nan)

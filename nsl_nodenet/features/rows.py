@@ -64,16 +64,13 @@ class SparseRows:
         return self.ops.take(vector, self.rows)
 
     def matrix(self) -> sparse.csr_array:
-        return self._cells().tocsr()
+        places = (self.rows.astype(np.int32, copy=False), self.columns.astype(np.int32, copy=False))
+        return sparse.coo_array((self.values, places), shape=(self.count, self.width)).tocsr()
 
     def times(self, kernel: np.ndarray) -> np.ndarray:
-        if not len(self.values):
-            return np.zeros((self.count, kernel.shape[1]), np.float32)
-        return (self._cells() @ kernel).reshape(self.count, -1)
-
-    def _cells(self) -> sparse.coo_array:
-        places = (self.rows.astype(np.int32, copy=False), self.columns.astype(np.int32, copy=False))
-        return sparse.coo_array((self.values, places), shape=(self.count, self.width))
+        if self.count == 1:  # a server's usual request, which SciPy takes longer to check than to multiply
+            return self.values[None] @ kernel[self.columns]
+        return self.matrix() @ kernel
 
 
 Rows = DenseRows | SparseRows
@@ -100,8 +97,13 @@ class WordRows:
         return matrix
 
     def times(self, kernel: np.ndarray) -> np.ndarray:
-        product = self.words.times(self.parts.times(kernel))
-        product += self.pairs.times(kernel)
+        words, parts = self.words, self.parts
+        if words.count == 1:  # its cells are then all the words, in order
+            spread = parts.values * words.values[parts.rows]
+            return spread[None] @ kernel[parts.columns] + self.pairs.times(kernel)
+        product = words.times(parts.times(kernel))
+        if len(self.pairs.values):
+            product += self.pairs.times(kernel)
         return product
 
 

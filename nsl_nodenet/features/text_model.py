@@ -57,8 +57,6 @@ class TextModel:
     def open(cls, name: str | Path) -> Self:
         """From a folder, or from Hugging Face."""
         _require("huggingface_hub", "onnxruntime", "tokenizers")
-        from tokenizers import Tokenizer
-
         source = _Source(str(name))
         vocabulary = source.read("tokenizer.json")
         weights = vocabulary and source.weights()
@@ -73,10 +71,10 @@ class TextModel:
             first_token = json.loads(source.read("1_Pooling/config.json") or "{}").get(
                 "pooling_mode_cls_token"
             )
-            tokenizer = Tokenizer.from_str(vocabulary.decode())
-            tokenizer.enable_truncation(min(settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS))
-            tokenizer.enable_padding()
-            files = {WEIGHTS_FILE: weights, TOKENIZER_FILE: tokenizer.to_str().encode()}
+            longest = min(settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)
+            cut = {"direction": "Right", "max_length": longest, "strategy": "LongestFirst", "stride": 0}
+            tokenizer = json.loads(vocabulary) | {"truncation": cut, "padding": None}
+            files = {WEIGHTS_FILE: weights, TOKENIZER_FILE: json.dumps(tokenizer).encode()}
             pooling = "cls" if first_token else "mean"
             digest = hashlib.sha256(b"".join([*files.values(), pooling.encode()])).hexdigest()
             model = cls(str(name), source.revisions, pooling, digest, files, caches=True)
@@ -165,9 +163,10 @@ class TextModel:
 
     def _encode(self, texts: list[str]) -> np.ndarray:
         tokenizer, session = self._runtime
-        encodings = tokenizer.encode_batch(texts)
-        ids = np.array([each.ids for each in encodings], np.int64)
-        mask = np.array([each.attention_mask for each in encodings], np.int64)
+        encoded = [tokenizer.encode(text).ids for text in texts]
+        ids, mask = np.zeros((2, len(texts), max(map(len, encoded))), np.int64)
+        for row, each in enumerate(encoded):
+            ids[row, : len(each)], mask[row, : len(each)] = each, 1
         offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         tokens = session.run(None, {each.name: offered[each.name] for each in session.get_inputs()})[0]
         pooled = tokens[:, 0] if self.pooling == "cls" else np.einsum("btw,bt->bw", tokens, mask)
@@ -182,7 +181,9 @@ class TextModel:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         session = onnxruntime.InferenceSession(self.files[WEIGHTS_FILE], options, ["CPUExecutionProvider"])
-        return Tokenizer.from_str(self.files[TOKENIZER_FILE].decode()), session
+        tokenizer = Tokenizer.from_str(self.files[TOKENIZER_FILE].decode())
+        # Version 1 of the library encodes only once compiled. Colab has an earlier one.
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer, session
 
 
 class _Source:

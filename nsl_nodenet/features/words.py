@@ -25,7 +25,8 @@ class Rules:
         separator: What then stands between words: " " for any white space, or None if the cell is one word.
         breaks: Rewrites that put spaces between the words of a text. With them, words are also folded to
             plain lower case.
-        spelling: Rewrites of each folded word. A word that becomes "" is left out.
+        letters: Rewrites of folded characters outside ASCII.
+        spelling: Rewrites of each word. A word that has become "" is left out.
         opening_words: So many words at the start count twice, because a title or first line says the most.
         gram_length: The length of the character n-grams that each word also stands for; 0 for none.
     """
@@ -33,6 +34,7 @@ class Rules:
     cell: Rewrites = ()
     separator: str | None = " "
     breaks: Rewrites = ()
+    letters: Rewrites = ()
     spelling: Rewrites = ()
     opening_words: int = 0
     gram_length: int = 0
@@ -54,13 +56,15 @@ _TEXT = Rules(
     # \p{So} holds the emoji, each of which is a word.
     breaks=((r"[^\pL\pN\pM\p{So} ]+", " "), (rf"[{_UNSPACED}\p{{So}}]\pM*", r" \0 ")),
     # First go accents that were typed as characters of their own, and an emoji's choice of style.
-    spelling=((r"[\x{300}-\x{36f}\x{fe0e}\x{fe0f}]", ""), *_LIGATURES, *_PLURALS),
+    letters=((r"[\x{300}-\x{36f}\x{fe0e}\x{fe0f}]", ""), *_LIGATURES),
+    spelling=_PLURALS,
     opening_words=10,
 )
 # Format 1 did not store its rules.
 FORMAT_1_TEXT = Rules(
     breaks=((r"[^\pL\pN\pM ]+", " "), (rf"[{_UNSPACED}]\pM*", r" \0 ")),
-    spelling=((r"[\x{300}-\x{36f}]", ""), *_LIGATURES, (f"^(?:{_FORMAT_1_STOP_WORDS})$", ""), *_PLURALS),
+    letters=((r"[\x{300}-\x{36f}]", ""), *_LIGATURES),
+    spelling=((f"^(?:{_FORMAT_1_STOP_WORDS})$", ""), *_PLURALS),
     opening_words=10,
 )
 
@@ -116,9 +120,10 @@ def split(cells: np.ndarray, rules: Rules) -> Words:
     pieces, piece_starts = lists.flatten().dictionary_encode(), to_numbers(lists.offsets)
     words, starts = pieces.dictionary, np.arange(len(pieces.dictionary) + 1)
     if rules.breaks:
-        lists = pc.ascii_split_whitespace(_broken_and_folded(words, rules.breaks))
+        lists = pc.ascii_split_whitespace(_broken_and_folded(words, rules))
         words, starts = lists.flatten(), to_numbers(lists.offsets)
-    words = rewritten(words, rules.spelling)
+    spelled = words.dictionary_encode()
+    words = rewritten(spelled.dictionary, rules.spelling).take(spelled.indices)
 
     is_word = pc.binary_length(words).cast(pa.bool_())
     distinct = words.filter(is_word).dictionary_encode()
@@ -128,14 +133,15 @@ def split(cells: np.ndarray, rules: Rules) -> Words:
     return Words(distinct.dictionary.to_pylist(), to_numbers(in_order.flatten()), row_starts)
 
 
-def _broken_and_folded(pieces: pa.Array, breaks: Rewrites) -> pa.Array:
+def _broken_and_folded(pieces: pa.Array, rules: Rules) -> pa.Array:
     pieces = rewritten(pieces, _PUNCTUATION)
     is_ascii, folded = pc.string_is_ascii(pieces), pc.ascii_lower(pieces)
     if not is_ascii.false_count:
         return folded
     is_other, table = pc.invert(is_ascii), foldings()
-    others = rewritten(pieces.filter(is_other), breaks).to_pylist()
-    return pc.replace_with_mask(folded, is_other, from_strings(piece.translate(table) for piece in others))
+    others = rewritten(pieces.filter(is_other), rules.breaks).to_pylist()
+    others = rewritten(from_strings(piece.translate(table) for piece in others), rules.letters)
+    return pc.replace_with_mask(folded, is_other, others)
 
 
 @cache

@@ -56,7 +56,7 @@ def test_signatures_are_dense_batch_first_and_of_standard_ops(exported):
         definition = graph.signature_def[name]
         for tensor in [*definition.inputs.values(), *definition.outputs.values()]:
             assert tensor.WhichOneof("encoding") == "name" and tensor.tensor_shape.dim[0].size == -1
-    assert {node.op for node in nodes(exported)} - STANDARD_OPS == set()
+    assert not " ".join({node.op for node in nodes(exported)} - STANDARD_OPS)
 
 
 def test_vocabularies_and_ids_are_not_copied_into_the_graph(table):
@@ -130,13 +130,8 @@ def test_a_cell_that_cannot_be_read_blanks_only_its_row(table, name, bad, good):
 def test_every_spelling_of_a_cell_gives_one_answer(table, name, spellings):
     first, *others = (ask(table, **{name: [cell]})["probabilities"] for cell in spellings)
     np.testing.assert_allclose(others, [first] * len(others), atol=1e-6)
-    assert (
-        abs(
-            first
-            - ask(table, **{name: np.asarray(table.requests["embed"][0][name][:1]) * 0})["probabilities"]
-        ).max()
-        > 1e-5
-    )
+    empty = np.nan_to_num(table.requests["embed"][0][name][:1]) * 0  # "" or zeros
+    assert abs(first - ask(table, **{name: empty})["probabilities"]).max() > 1e-5
 
 
 def test_without_a_known_link_the_answer_is_exactly_the_default_one(table):
