@@ -4,16 +4,13 @@ A ReLU network is linear around each input, so gradient times input is a feature
 A reference's weight is how far it would move that logit if it were the document's only link.
 """
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from nsl_nodenet.graph import Column
 from nsl_nodenet.graph.arrow import from_numbers, from_strings
-from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving.link_network import CITED_BY
 
 if TYPE_CHECKING:
@@ -26,13 +23,7 @@ REFERENCE_VERBS = ("cites", "cited by")
 _CELLS_AT_ONCE = 2**21
 
 
-def explanations(
-    model: "Model",
-    columns: Sequence[Column],
-    references: References | None,
-    answers: "Answers",
-    decided: np.ndarray,
-) -> pa.ListArray:
+def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.ListArray:
     """For each row, the five features and five references that speak most for its label, strongest first.
 
     A row for which nothing was `decided` is explained by its likeliest class.
@@ -41,17 +32,17 @@ def explanations(
     chosen[np.arange(len(chosen)), answers.probabilities.argmax(axis=1)] = True
     weights = logit_weights(chosen, model.multi)
 
-    terms = model.encoder.terms(columns)
+    terms = model.encoder.terms(answers.columns)
     shares = model.network.shares(sparse.csr_array(terms.values), terms.parts, weights).tocoo()
     kept = _strongest(shares.row, shares.data)
     rows, strengths = shares.row[kept], shares.data[kept]
     names = [terms.names[term] for term in shares.col[kept]]
 
-    if references is not None and answers.matches is not None:
+    if answers.references is not None and answers.matches is not None:
         matches, gains = answers.matches, _reference_gains(model, answers, weights)
         kept = _strongest(matches.documents, gains)
         rows, strengths = np.append(rows, matches.documents[kept]), np.append(strengths, gains[kept])
-        ids = references.ids.take(from_numbers(matches.references[kept])).to_pylist()
+        ids = answers.references.ids.take(from_numbers(matches.references[kept])).to_pylist()
         verbs = np.take(REFERENCE_VERBS, matches.kinds[kept] == CITED_BY)
         names += [f"{verb}: {name}" for verb, name in zip(verbs, ids, strict=True)]
 

@@ -50,8 +50,9 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
     for name, content in files.items():
         (folder / name).write_bytes(content)
 
-    saved = [path.relative_to(folder).as_posix() for path in folder.glob("variables/*")]
-    saved += [layout.GRAPH_FILE] * (folder / layout.GRAPH_FILE).exists()
+    saved = [
+        path.relative_to(folder).as_posix() for path in (*folder.glob("*.pb"), *folder.glob("variables/*"))
+    ]
     names = sorted([*files, *saved, layout.ARRAYS_FILE])
     card = model.card | facts
     card |= {

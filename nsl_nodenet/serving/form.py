@@ -75,7 +75,7 @@ def _answer(signatures: Signatures, typed: dict[str, str]) -> dict[str, Any]:
         raise InputError(f"A date cannot be read. Give {_HINTS[Kind.DATE]}.")
     answers = model.new_answers(columns, references)
     decided = model.decisions.decide(answers.probabilities, model.multi, answers.situations)
-    (reasons,) = explanations(model, columns, references, answers, decided).to_pylist()
+    (reasons,) = explanations(model, answers, decided).to_pylist()
     probabilities, (chosen,) = answers.probabilities[0], decided
     ranking = np.lexsort((-probabilities, ~chosen))[: max(_SHOWN_CLASSES, chosen.sum())]
     parts = [(*reason["feature"].partition(": ")[::2], reason["weight"]) for reason in reasons]

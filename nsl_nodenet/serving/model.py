@@ -140,6 +140,7 @@ class Model:
         self, columns: Sequence[Column], references: References | None = None, own_ids: Any = None
     ) -> Answers:
         """What the SavedModel answers, for columns in the schema's order."""
+        columns = self.encoder.inputs(columns)
         latent, logits = self.network.run(self.encoder, columns)
         content = logits = logits / np.float32(self.temperature)
         situations = np.full(len(content), "new", object)
@@ -148,7 +149,9 @@ class Model:
             matches = self.links.match(references, own_ids)
             logits = self.links.logits(content, matches)
             situations[matches.documents] = "new_linked"
-        return Answers(to_probabilities(logits, self.multi), situations, latent, content, matches)
+        return Answers(
+            to_probabilities(logits, self.multi), situations, latent, content, columns, references, matches
+        )
 
     def probabilities(
         self, columns: Sequence[Column], references: References | None = None, own_ids: Any = None

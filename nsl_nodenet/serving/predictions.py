@@ -1,6 +1,6 @@
 """The table of predictions: which columns it has and how a model's answers fill them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError, option
-from nsl_nodenet.graph import Graph
+from nsl_nodenet.graph import Column, Graph
 from nsl_nodenet.graph.arrow import from_numbers, from_strings
+from nsl_nodenet.graph.references import References
 from nsl_nodenet.progress import log
 from nsl_nodenet.serving.documents import answered
 from nsl_nodenet.serving.explanations import explanations
@@ -27,13 +28,16 @@ class Answers:
     Attributes:
         situations: Where each answer came from: "in_graph", "new_linked" or "new".
         content_logits: The network's, over its temperature, before any link is counted.
-        matches: The links that counted, if any were given.
+        columns: The documents as the encoder read them, with the text model's vector if there is one.
+        matches: Those of the `references` that counted.
     """
 
     probabilities: np.ndarray
     situations: np.ndarray
     latent: np.ndarray
     content_logits: np.ndarray
+    columns: Sequence[Column]
+    references: References | None
     matches: Matches | None
 
 
@@ -98,7 +102,7 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
         columns |= _labels(answers.probabilities, decided, names, model.multi, options)
         columns |= _probabilities(answers.probabilities, names, model.classes, options.top_k)
         if options.explain:
-            columns["explanation"] = explanations(model, chunk.columns, chunk.references, answers, decided)
+            columns["explanation"] = explanations(model, answers, decided)
         if options.embeddings:
             vectors = from_numbers(answers.latent.ravel())
             columns["embedding"] = pa.FixedSizeListArray.from_arrays(vectors, answers.latent.shape[1])

@@ -57,6 +57,8 @@ class Signatures:
     def documents(self, signature: str, arrays: Arrays) -> tuple[list[Column], References | None, np.ndarray]:
         """The columns and references that a signature's inputs stand for, and which rows are bad."""
         bad = np.zeros(len(next(iter(arrays.values()))), bool)
+        for cells in (values for values in arrays.values() if values.dtype == object):
+            bad |= [_NOT_UTF_8.search(cell) is not None for cell in cells]
         columns = []
         for names, spec in self.columns:
             if names.ids in arrays and names.ids and names.values:
@@ -65,8 +67,6 @@ class Signatures:
                 bad |= out_of_range
             elif names.name in arrays:
                 columns.append(spec.column(arrays[names.name]))
-                if spec.kind.holds_strings:
-                    bad |= [_NOT_UTF_8.search(cell) is not None for cell in arrays[names.name]]
         references = None
         if signature == layout.LINKED and self.model.links is not None:
             references = self.model.links.cited_in(arrays[layout.LINKS_INPUT])
