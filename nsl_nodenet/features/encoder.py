@@ -71,9 +71,7 @@ class Encoder:
     text_model: TextModel | None = None
 
     @classmethod
-    def fit_transform(
-        cls, columns: Sequence[Column], scaling: str, text_model: str | None = None
-    ) -> tuple[Self, Any]:
+    def fit(cls, columns: Sequence[Column], scaling: str, text_model: str | None = None) -> Self:
         """`text_model` is a sentence encoder's name on Hugging Face, or its folder."""
         check_scaling(scaling)
         if not columns:
@@ -87,7 +85,13 @@ class Encoder:
             _TRANSFORMS[each.kind].fit(each, "standard" if each in vectors else scaling) for each in gathered
         )
         specs = tuple(column.spec for column in columns)
-        encoder = cls(specs, sources, transforms, _gains(transforms, gathered), scaling, model)
+        return cls(specs, sources, transforms, _gains(transforms, gathered), scaling, model)
+
+    @classmethod
+    def fit_transform(
+        cls, columns: Sequence[Column], scaling: str, text_model: str | None = None
+    ) -> tuple[Self, Any]:
+        encoder = cls.fit(columns, scaling, text_model)
         return encoder, encoder.transform(columns)
 
     @property
