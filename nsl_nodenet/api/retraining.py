@@ -68,7 +68,8 @@ def compare_versions(fit: Fit, earlier: Model) -> Retraining:
     methods = {card.get("data", {}).get("split", {}).get("method") for card in (earlier.card, fit.model.card)}
     alike = len(methods) == 1 and (paired is None or unlearnt.mean() < 0.5)
     guessing, recorded = _may_be_guessing(test), None
-    if (alike or guessing) and not (paired is not None and paired.low > 0):
+    # A paired lead does not excuse a guessing model: on noise, naming the largest class beats real skill.
+    if guessing or (alike and not (paired is not None and paired.low > 0)):
         if (pair := _recorded_scores(fit, earlier)) is not None:
             recorded = unpaired_difference(*pair)
             lines.append(f"Going by each one's own held-out score: {recorded}.")

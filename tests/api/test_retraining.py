@@ -66,6 +66,12 @@ def test_shuffled_labels_are_withheld(table, out, tmp_path, capsys):
     assert names(out) == ["1"]
 
 
+def test_shuffled_labels_are_withheld_although_the_largest_class_wins_the_paired_test(out):
+    table = pd.concat([GROWN, archive(2500, first=800).query("topic == 'alpha'")], ignore_index=True)
+    done = train(shuffled(table), out=out, if_better=True, **QUICK | {"weight_decay": 1})
+    assert done.retraining.paired.mean > 0 and done.withheld
+
+
 def test_an_honest_retrain_of_the_same_documents_is_published(out):
     done = train(OLD, out=out, if_better=True, seed=1, **QUICK)
     assert done.version == str(out / "2") and done.retraining.paired is None
