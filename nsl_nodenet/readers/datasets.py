@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.outputs import atomic_file
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers.files import input_files
+from nsl_nodenet.storage import write_bytes
 
-LINQS_URL = "https://linqs-data.soe.ucsc.edu/public/lbc"
+LINQS_URL = "https://linqs-data.soe.ucsc.edu/public"
 PLANETOID_URL = (
-    "https://raw.githubusercontent.com/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
+    "https://raw.githubusercontent.com/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data/"
 )
 
 
@@ -22,37 +22,38 @@ class DataSet:
     """Where a data set's files belong and come from.
 
     Attributes:
+        urls: Addresses to try in turn: an archive that holds the files, or a folder, which ends in "/".
         checksums: Each file's Git blob id, which is what its repository publishes, or SHA-256.
-        archive: The archive at `url` that holds the files, if they are not there one by one.
         stand_in: A single file that serves in their place.
     """
 
     folder: str
-    url: str
+    urls: tuple[str, ...]
     checksums: dict[str, str]
-    archive: str | None = None
     stand_in: str | None = None
 
 
-def _linqs(name: str, content: str, cites: str) -> DataSet:
-    return DataSet(
-        f"linqs/{name}", LINQS_URL, {f"{name}.content": content, f"{name}.cites": cites}, f"{name}.tgz"
-    )
+def _linqs(name: str, second_name: str, content: str, cites: str) -> DataSet:
+    """LINQS has served its archives from both of these folders."""
+    urls = (f"{LINQS_URL}/lbc/{name}.tgz", f"{LINQS_URL}/datasets/{second_name}/{second_name}.tar.gz")
+    return DataSet(f"linqs/{name}", urls, {f"{name}.content": content, f"{name}.cites": cites})
 
 
 def _planetoid(name: str, blob_ids: dict[str, str], stand_in: str | None = None) -> DataSet:
     checksums = {f"ind.{name}.{part}": blob_id for part, blob_id in blob_ids.items()}
-    return DataSet("planetoid", PLANETOID_URL, checksums, stand_in=stand_in)
+    return DataSet("planetoid", (PLANETOID_URL,), checksums, stand_in=stand_in)
 
 
 DATA_SETS = {
     "cora": _linqs(
+        "cora",
         "cora",
         "b8ebed0fd45e53995abafd1b70cf6a9fcc8f86abc5826d69b97fe6ca46e9c8ee",
         "ec1a372391b7f0f60a6aff0084e8abd8f19f0faa7e1f2441a41c492042d5945e",
     ),
     "citeseer": _linqs(
         "citeseer",
+        "citeseer-doc-classification",
         "de4a3ca98626d77193f27af5c976b981a56080e6273c4e1c05764a95d2143ff8",
         "cd9730630eaaa745058c2cd2cce6b9afb79ca71278a479aebec55f4cf5eb7f30",
     ),
@@ -108,39 +109,43 @@ def data_set_files(name: str) -> list[str]:
     if data_set.stand_in and (root / data_set.stand_in).is_file():
         return [str(root / data_set.stand_in)]
     paths = [root / data_set.folder / file for file in data_set.checksums]
-    if missing := [path for path in paths if not path.is_file()]:
-        origin = f"{data_set.url}/{data_set.archive or ''}"
-        remedy = f"Put {', '.join(path.name for path in missing)} from {origin} in {root / data_set.folder}"
-        if given:
-            raise InputError(f"{name} is not in NSL_NODENET_DATA. {remedy}, or unset it to download them.")
-        log.info(f"Downloading {name} from {origin} to {root / data_set.folder}")
-        try:
-            _download(data_set, missing)
-        except (OSError, InputError) as error:  # those of `requests` are OSErrors
-            reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}."
-            raise InputError(f"Cannot download {name}: {reason} {remedy}.") from error
+    missing = {path.name: path for path in paths if not path.is_file()}
+    remedy = f"Put {', '.join(missing)} from {data_set.urls[0]} in {root / data_set.folder}"
+    if missing and given:
+        raise InputError(f"{name} is not in NSL_NODENET_DATA. {remedy}, or unset it to download them.")
+    reasons = []
+    for url in data_set.urls:
+        if missing:
+            log.info(f"Downloading {name} from {url} to {root / data_set.folder}")
+            try:
+                _download(url, data_set.checksums, missing)
+            except (OSError, InputError) as error:  # those of `requests` are OSErrors
+                reasons.append(str(error) if isinstance(error, InputError) else f"{type(error).__name__}.")
+    if missing:
+        raise InputError(f"Cannot download {name}: {' '.join(dict.fromkeys(reasons))} {remedy}.")
     return list(map(str, paths))
 
 
-def _download(data_set: DataSet, missing: list[Path]) -> None:
+def _download(url: str, checksums: dict[str, str], missing: dict[str, Path]) -> None:
+    """Takes each file that it has kept out of `missing`."""
     import pooch
 
-    wanted = {path.name: path for path in missing}
     with tempfile.TemporaryDirectory() as scratch:
-        for remote in [data_set.archive] if data_set.archive else list(wanted):
-            fetched = str(Path(scratch, remote))
-            pooch.HTTPDownloader(timeout=30)(f"{data_set.url}/{remote}", fetched, None)
+        for remote in [url + name for name in missing] if url.endswith("/") else [url]:
+            fetched = str(Path(scratch, remote.rpartition("/")[2]))
+            pooch.HTTPDownloader(timeout=30)(remote, fetched, None)
             with input_files([fetched]) as files:
                 for file in files:
-                    if path := wanted.pop(Path(file.name).name, None):
-                        _keep(file.path.read_bytes(), data_set.checksums[path.name], path)
-    if wanted:
-        raise InputError(f"the archive lacks {', '.join(wanted)}.")
+                    if (name := Path(file.name).name) in missing:
+                        _keep(file.path.read_bytes(), checksums[name], missing[name])
+                        del missing[name]
+    if missing:
+        raise InputError(f"the archive lacks {', '.join(missing)}.")
 
 
 def _keep(content: bytes, checksum: str, path: Path) -> None:
     blob_id = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
     if checksum not in (blob_id, hashlib.sha256(content).hexdigest()):
         raise InputError(f"{path.name} does not match its checksum.")
-    with atomic_file(path) as staged:
-        staged.write_bytes(content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_bytes(path, content)

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
-from nsl_nodenet.readers.tables.cells import spelled
+from nsl_nodenet.readers.tables.cells import cells_of, spelled
 from nsl_nodenet.readers.tables.filler import without_filler
-from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Expected, find_header
-from nsl_nodenet.readers.tables.table import Table, tables_of_rows
+from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, HeaderClues, find_header
+from nsl_nodenet.readers.tables.table import Table, chunk_rows
 
 
 @contextmanager
@@ -25,16 +26,28 @@ def sheet_names(file: InputFile) -> list[str]:
         return [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
 
 
-def sheet_tables(file: InputFile, sheet: str, expected: Expected) -> Iterator[Table]:
+def sheet_tables(file: InputFile, sheet: str, clues: HeaderClues) -> Iterator[Table]:
     with _workbook(file) as workbook:
         rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     where = f"{file.name}, sheet {sheet!r}"
     margin = min((next(n for n, cell in enumerate([*row, 0]) if cell != "") for row in rows), default=0)
     head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_SEARCH_ROWS]]
-    header = find_header(head, expected, where)
+    header = find_header(head, clues, where)
     if header is None:
         return
-    start = header.rows_above
-    values = ([None if cell == "" else cell for cell in row[margin:]] for row in rows[start:])
-    for table in without_filler(tables_of_rows(enumerate(values, start + 1), header.names, where)):
+    step = chunk_rows(len(header.names))
+
+    def chunks() -> Iterator[Table]:
+        for start in range(header.rows_above, len(rows), step):
+            columns = zip(*(map(_value, row[margin:]) for row in rows[start : start + step]), strict=True)
+            yield Table.of(dict(zip(header.names, map(cells_of, columns), strict=False)), where, start + 1)
+
+    for table in without_filler(chunks, clues.every_row):
         yield replace(table, notes=header.notes(where) + table.notes)
+
+
+def _value(cell: Any) -> Any:
+    """A workbook stores whole numbers as floats."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    return None if cell == "" else cell

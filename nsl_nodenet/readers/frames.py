@@ -5,10 +5,14 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.graph import Schema
+from nsl_nodenet.readers.limits import MAX_COLUMNS
 from nsl_nodenet.readers.tables.cells import Cells, cells_of, plain_cells
-from nsl_nodenet.readers.tables.names import edge_list_names
+from nsl_nodenet.readers.tables.names import edge_list_names, name_key
+from nsl_nodenet.readers.tables.nested import record_columns
 from nsl_nodenet.readers.tables.table import Table, column_names
 
 
@@ -17,12 +21,28 @@ def is_from(source: Any, package: str) -> bool:
     return any(base.__module__.partition(".")[0] == package for base in type(source).__mro__)
 
 
+def one_row(source: Any, schema: Schema) -> Any:
+    """A row of a DataFrame as a list of one dict. Any other source, such as a column, stays as it is."""
+    if hasattr(source, "_asdict"):
+        row = source._asdict()
+        return [{"index" if key == "Index" else key: value for key, value in row.items()}]
+    if not is_from(source, "pandas") or source.ndim != 1:
+        return source
+    names = {name_key(name) for spec in schema.columns for name in (spec.name, *spec.parts[:1])}
+    # A column of texts may be indexed by words, one of which happens to be its own name.
+    is_column = len(source) > MAX_COLUMNS or name_key(str(source.name)) in names or source.index.dtype.kind != "O"
+    if is_column or names.isdisjoint(name_key(str(key)) for key in source.index):
+        return source
+    row = source.astype(object).where(source.notna(), None).to_dict()
+    return [row if source.name is None else {"__index_level_0__": source.name} | row]
+
+
 def memory_table(source: Any, name: str) -> Table:
     """Rows are numbered from 0, as Python counts them."""
     if is_from(source, "pandas"):
         return _frame_table(source.to_frame() if source.ndim == 1 else source, name)
     if hasattr(source, "__arrow_c_stream__"):
-        return Table.from_arrow(source, name, 0)
+        return Table.from_arrow(pa.table(source), name, 0)
     if isinstance(source, Mapping):
         if not all(isinstance(values, list | tuple) or np.ndim(values) for values in source.values()):
             return Table.from_records([dict(source)], name, 0)
@@ -45,6 +65,11 @@ def memory_edge_table(edges: Any) -> Table:
     """Also takes rows of (source, target) or (source, target, weight)."""
     name = "the edges"
     if isinstance(edges, np.ndarray) and edges.ndim == 2:
+        if edges.shape == (2, 3) and edges.dtype.kind in "iuf" and not (edges[:, 2] % 1).any():
+            raise InputError(
+                "A 2 × 3 array may be three edges, or two edges with weights. Give a list of (source, target) "
+                "or (source, target, weight)."
+            )
         columns = edges if len(edges) == 2 and edges.shape[1] > 3 else edges.T
         return _edge_list(columns, {len(columns)}, name)
     if isinstance(edges, Iterator) or is_from(edges, "networkx"):
@@ -64,13 +89,23 @@ def _edge_list(columns: Iterable[Any], widths: set[int], name: str) -> Table:
 
 def _frame_table(frame: Any, name: str) -> Table:
     names = column_names(list(map(str, frame.columns)), name)
-    columns = dict(zip(names, (_series_cells(series) for _, series in frame.items()), strict=True))
+    columns: dict[str, Cells] = {}
+    for key, (_, series) in zip(names, frame.items(), strict=True):
+        if series.dtype == object and any(map(_holds_records, series.dropna().iloc[:100])):
+            columns |= record_columns([{key: value} for value in series.to_numpy(na_value=None)], name)
+        else:
+            columns[key] = _series_cells(series)
     index = frame.index
     if any(index.names) or not np.array_equal(index, np.arange(len(index))):
         for level, label in enumerate(index.names):
             key = f"__index_level_{level}__" if label is None else str(label)
             columns = {key: _series_cells(index.get_level_values(level).to_series())} | columns
     return Table.of(columns, name, 0)
+
+
+def _holds_records(value: Any) -> bool:
+    first = value[0] if isinstance(value, list | np.ndarray) and len(value) else value
+    return isinstance(first, dict)
 
 
 def _series_cells(series: Any) -> Cells:

@@ -1,16 +1,14 @@
 """Graphs from arrays: a feature matrix, label codes, and edges as row numbers."""
 
-from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Labels, Role, build_adjacency, edgeless, matrix_column
+from nsl_nodenet.graph import Column, Graph, Role, edgeless, matrix_column, with_edges
 from nsl_nodenet.readers.limits import MAX_MATRIX_WIDTH, MAX_NODES, check_limit
-from nsl_nodenet.readers.tables.cells import spelled
+from nsl_nodenet.readers.tables.labels import array_labels
 
 
 def row_ids(count: int, first: int = 0) -> np.ndarray:
@@ -59,59 +57,11 @@ def feature_column(matrix: Any, where: str) -> Column:
     return column
 
 
-def array_labels(values: Any, node_count: int, where: str) -> Labels:
-    """Labels from one value per node (-1, NaN, None and "" are unlabelled), or from a 0/1 matrix."""
-    names = getattr(values, "columns", None)
-    if hasattr(values, "isna"):  # pandas has missing values of its own
-        values = values.astype(object).to_numpy(na_value=None) if values.ndim == 1 else values.to_numpy()
-    if not sparse.issparse(values) and np.iterable(values) and any(map(_is_label_set, islice(values, 1000))):
-        values = np.fromiter(values, object)
-    values = (
-        values
-        if sparse.issparse(values)
-        else np.asarray(values, None if hasattr(values, "dtype") else object)
-    )
-    if values.ndim not in (1, 2) or values.shape[0] != node_count:
-        raise InputError(
-            f"{where}: the labels have shape {values.shape} for {node_count:,} nodes. "
-            "Give one per node, with -1 for unlabelled."
-        )
-    if values.ndim == 2 and values.shape[1] > 1:
-        values = np.array(values.tolist()) if values.dtype == object else values
-        if values.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(values).data, (0, 1)).all():
-            raise InputError(f"{where}: a label matrix must hold 0 and 1, with one column per class.")
-        membership = sparse.csr_array(values != 0)
-        classes = tuple(map(str, range(values.shape[1]) if names is None else names))
-        return Labels(classes, membership, bool(membership.sum(axis=1).max() > 1))
-    items = values.ravel().tolist()
-    if any(isinstance(item, list | tuple | set) for item in items):
-        sets = (item if isinstance(item, list | tuple | set) else [item] for item in items)
-        return Labels.from_sets([list(filter(None, map(_label_name, names))) for names in sets])
-    return Labels.from_names(list(map(_label_name, items)))
-
-
-def _is_label_set(value: Any) -> bool:
-    """Whether it is a node's several labels, rather than its row of a 0/1 matrix."""
-    return isinstance(value, set) or (
-        isinstance(value, list | tuple) and (len(value) < 2 or not set(value) <= {0, 1})
-    )
-
-
-def _label_name(value: Any) -> str:
-    return "" if isinstance(value, int | float | np.number) and value == -1 else spelled(value)
-
-
 def matrix_graph(features: Any, labels: Any, name: str) -> Graph:
     column = feature_column(features, name)
     count = features.shape[0]
     known = None if labels is None else array_labels(labels, count, name)
     return edgeless(row_ids(count), (column,), known, name=name)
-
-
-def with_edges(graph: Graph, sources: Any, targets: Any, weights: Any, directed: bool) -> Graph:
-    """The graph with these edges, given as row numbers, in place of its own."""
-    adjacency, counts = build_adjacency(graph.node_count, sources, targets, weights, directed=directed)
-    return replace(graph, adjacency=adjacency, edge_counts=counts, directed=directed)
 
 
 def with_array_edges(graph: Graph, edges: Any, directed: bool, where: str) -> Graph:

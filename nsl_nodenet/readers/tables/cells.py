@@ -1,8 +1,8 @@
-"""Operations on one column of raw cells."""
+"""Operations on one column of raw cells. For text and numbers, none of them makes Arrow import pandas."""
 
 import json
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
@@ -10,10 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nsl_nodenet.graph.arrow import from_numbers, from_strings, to_numbers
+
 Cells: TypeAlias = pa.ChunkedArray
 
 # How spreadsheets, R, SQL and people write "unknown" among numbers, booleans and dates.
 _MISSING = r"- -- – — ? . na n/a n.a. nan nat null none <na> \n #n/a #div/0! #value! #ref! #num! #name?"
+# Up to this many values, converting them in Python is quicker than the import of pandas by `pa.array`.
+_FEW_VALUES = 2000
 
 
 def is_list(arrow_type: Any) -> bool:
@@ -29,19 +33,65 @@ def is_numeric(arrow_type: Any) -> bool:
     return bool(types.is_integer(arrow_type) or types.is_floating(arrow_type) or types.is_decimal(arrow_type))
 
 
+def chunked(array: Any) -> Cells:
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
 def cells_of(values: Sequence[Any]) -> Cells:
     """Python values as a column. Mixed values, and integers too long for Arrow, become text."""
     try:
-        array = pa.array(values, from_pandas=True)
+        array = _few_values(values) or pa.array(values, from_pandas=True)
         # After a first plain date, Arrow drops every time of day. Workbooks give midnight as a plain date.
         loses_times = pa.types.is_date(array.type) and any(isinstance(one, datetime) for one in values)
         if not pa.types.is_struct(array.type) and not loses_times:
-            return (
-                pa.chunked_array(array) if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-            )
+            return chunked(array)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         pass
-    return pa.chunked_array([pa.array(map(spelled, values), pa.string())])
+    return _texts(map(spelled, values))
+
+
+def _few_values(values: Sequence[Any]) -> Any:
+    """What `pa.array` makes of a few of JSON's values; None for anything else."""
+    if not isinstance(values, list | tuple) or len(values) > _FEW_VALUES:
+        return None
+    types = set(map(type, values)) - {type(None)}
+    if not types:
+        return pa.nulls(len(values))
+    if types == {str}:
+        array = from_strings(value or "" for value in values).cast(pa.string())
+    elif types == {list}:
+        ends = from_numbers(np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32))
+        items = _few_values([item for value in values for item in value or ()])
+        if items is None:
+            return None
+        array = pa.ListArray.from_arrays(ends, items)
+    elif types in ({int}, {float}, {bool}):
+        array = _arrow(np.array([value or 0 for value in values], types.pop()))
+    else:
+        return None
+    return null_where(np.array([value is None or value != value for value in values]), array)
+
+
+def _arrow(values: np.ndarray) -> Any:
+    return from_numbers(values.view(np.uint8)).cast(pa.bool_()) if values.dtype == bool else from_numbers(values)
+
+
+def _texts(strings: Iterable[str]) -> Cells:
+    return chunked(from_strings(strings))
+
+
+def null_where(rows: np.ndarray, cells: Any) -> Any:
+    return pc.if_else(_arrow(rows), pa.nulls(1, cells.type)[0], cells)
+
+
+def text_scalar(text: str, like: Cells) -> Any:
+    """The text as an argument for Arrow's functions on those strings."""
+    return from_strings([text]).cast(like.type)[0]
+
+
+def take(cells: Cells, rows: np.ndarray) -> Cells:
+    """The cells at these row numbers, or where this mask is true."""
+    return cells.filter(_arrow(rows)) if rows.dtype == bool else cells.take(_arrow(rows))
 
 
 def plain_cells(cells: Cells) -> Cells:
@@ -70,9 +120,9 @@ def as_strings(cells: Cells) -> Cells:
     """The cells as text, with "" for an empty one."""
     if is_string(cells.type) or pa.types.is_integer(cells.type) or pa.types.is_null(cells.type):
         strings = cells if is_string(cells.type) else cells.cast(pa.string())
-        return strings.fill_null("") if strings.null_count else strings
+        return strings.fill_null(text_scalar("", strings)) if strings.null_count else strings
     if pa.types.is_nested(cells.type) or isinstance(cells.type, pa.BaseExtensionType):
-        return pa.chunked_array([pa.array(map(spelled, cells.to_pylist()), pa.string())])
+        return _texts(map(spelled, cells.to_pylist()))
     return map_distinct(cells, spelled)
 
 
@@ -80,21 +130,28 @@ def encoded(cells: Cells) -> tuple[np.ndarray, Any]:
     """Each cell's position among the distinct values, and those values."""
     chunks = pc.dictionary_encode(cells, null_encoding="encode").chunks
     if not chunks:
-        return np.zeros(0, np.int32), pa.array([], cells.type)
-    return np.concatenate([chunk.indices.to_numpy() for chunk in chunks]), chunks[-1].dictionary
+        return np.zeros(0, np.int32), pa.nulls(0, cells.type)
+    return np.concatenate([to_numbers(chunk.indices) for chunk in chunks]), chunks[-1].dictionary
 
 
 def map_distinct(cells: Cells, respell: Callable[[Any], str]) -> Cells:
     codes, distinct = encoded(cells)
-    return pa.chunked_array([pa.array(map(respell, distinct.to_pylist()), pa.large_string()).take(codes)])
+    return take(_texts(map(respell, distinct.to_pylist())), codes)
 
 
 def as_objects(strings: Any) -> np.ndarray:
-    return strings.to_numpy(zero_copy_only=False)
+    return np.fromiter(strings.to_pylist(), object, len(strings))
+
+
+def as_numbers(cells: Cells, dtype: Any = np.float64, empty: float = np.nan) -> np.ndarray:
+    """Numbers, booleans or plainly written numbers as a NumPy vector. Other text raises ArrowInvalid."""
+    filler = from_numbers(np.array([empty], dtype))
+    numbers = chunked(cells.cast(filler.type, safe=False)).fill_null(filler[0])
+    return np.concatenate([np.zeros(0, dtype), *(to_numbers(one) for one in numbers.chunks if len(one))])
 
 
 def mask(booleans: Cells) -> np.ndarray:
-    return booleans.fill_null(False).to_numpy()
+    return as_numbers(booleans, np.uint8, 0).view(bool)
 
 
 def matches(strings: Cells, pattern: str) -> np.ndarray:
@@ -104,27 +161,29 @@ def matches(strings: Cells, pattern: str) -> np.ndarray:
 
 def filled_mask(cells: Cells) -> np.ndarray:
     if is_string(cells.type):
-        return mask(pc.and_(pc.not_equal(cells, ""), pc.invert(pc.utf8_is_space(cells))))
+        return mask(pc.and_not(pc.binary_length(cells).cast(pa.bool_()), pc.utf8_is_space(cells)))
     return ~mask(pc.is_null(cells, nan_is_null=True))
 
 
 def without_missing(strings: Cells) -> Cells:
     """Trimmed cells, null where they say that the value is unknown."""
     strings = pc.utf8_trim_whitespace(strings)
-    return pc.if_else(pc.is_in(pc.utf8_lower(strings), pa.array(["", *_MISSING.split()])), None, strings)
+    words = from_strings(["", *_MISSING.split()]).cast(strings.type)
+    return null_where(mask(pc.is_in(pc.utf8_lower(strings), words)), strings)
 
 
 def sample(cells: Cells, size: int = 1000) -> Cells:
     """Filled cells from all over the column."""
     if len(cells) <= size:
-        return cells.filter(filled_mask(cells))
+        return take(cells, filled_mask(cells))
     if cells.null_count:
         cells = cells.drop_null()
     run = max(size // 10, 1)  # slices cost nothing, whereas `take` first copies every chunk
     starts = range(0, len(cells), max(len(cells) // 10, run))
     spread = pa.chunked_array([c for start in starts for c in cells.slice(start, run).chunks], cells.type)
-    filled = spread.filter(filled_mask(spread))
-    return filled if len(filled) else cells.filter(filled_mask(cells)).slice(0, size)
+    # One chunk, because Arrow compiles a pattern again for each.
+    filled = chunked(take(spread, filled_mask(spread)).combine_chunks())
+    return filled if len(filled) else take(cells, filled_mask(cells)).slice(0, size)
 
 
 def raw_bytes(chunk: Any) -> np.ndarray:
@@ -134,6 +193,11 @@ def raw_bytes(chunk: Any) -> np.ndarray:
         return np.zeros(0, np.uint8)
     ends = np.frombuffer(offsets, np.int64 if chunk.type == pa.large_string() else np.int32)
     return np.frombuffer(data, np.uint8)[ends[chunk.offset] : ends[chunk.offset + len(chunk)]]
+
+
+def holds(strings: Cells, characters: str) -> bool:
+    """Whether any cell has one of these ASCII characters."""
+    return any((raw_bytes(chunk) == ord(one)).any() for chunk in strings.chunks for one in characters)
 
 
 def composed(strings: Cells) -> np.ndarray:

@@ -1,23 +1,23 @@
 """Dates and times, however they are spelled, as ISO 8601 in UTC."""
 
 import re
-import warnings
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
 
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import (
     Cells,
-    as_objects,
+    as_numbers,
     as_strings,
+    chunked,
     encoded,
-    is_string,
     matches,
-    sample,
     without_missing,
 )
-from nsl_nodenet.readers.tables.conventions import Conventions
+from nsl_nodenet.readers.tables.notation import Notation, Parsed
 from nsl_nodenet.readers.tables.table import Table
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
@@ -29,6 +29,12 @@ _DATE = (
 )
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4}|[0-9]{2})(?![0-9])(.*)")
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
+# Hours ahead of UTC. Abbreviations that stand for several zones, such as CST, IST and BST, are left out.
+_ZONES = {
+    **{"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
+    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10},
+    **{"MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+}
 
 
 def date_share(strings: Cells) -> float:
@@ -37,58 +43,80 @@ def date_share(strings: Cells) -> float:
     return float(matches(known, _DATE).mean()) if len(known) else 0.0
 
 
-def read_moments(
-    table: Table, name: str, conventions: Conventions, remedy: str = ""
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's position among the distinct moments, and those as datetime64[s]; NaT is an empty cell."""
+def _order_of(text: str | None) -> str | None:
+    """The order of day and month, if the date can be read in only one way."""
+    parts = _YEAR_LAST.fullmatch(text or "")
+    if not parts or (int(parts[1]) > 12) == (int(parts[3]) > 12):
+        return None
+    return "dmy" if int(parts[1]) > 12 else "mdy"
+
+
+def _shown_order(strings: Cells) -> str | None:
+    orders = list(filter(None, map(_order_of, strings.to_pylist())))
+    return max(("dmy", "mdy"), key=orders.count) if orders else None
+
+
+_DATE_ORDER = Notation(
+    "date_order",
+    ("dmy", "mdy"),
+    "may start with the day or the month",
+    lambda strings: _shown_order(strings) if date_share(strings) == 1 else None,
+)
+
+
+def _parse_distinct(
+    table: Table, name: str, options: ReadOptions, stored: str | None
+) -> tuple[np.ndarray, Parsed]:
+    """Each row's position among the distinct moments, and those as datetime64[s]; NaT is empty or odd."""
     cells = table.columns[name]
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        codes, distinct = encoded(cells)
-        return codes, as_objects(distinct).astype("datetime64[s]")
-    codes, distinct = encoded(as_strings(cells))
-    known = without_missing(pa.chunked_array([distinct]))
+    typed = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+    codes, distinct = encoded(cells if typed else as_strings(cells))
+    known = chunked(distinct) if typed else without_missing(chunked(distinct))
     for arrow_type in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         try:
-            return codes, known.cast(arrow_type).to_numpy().astype("datetime64[s]")
+            moments = as_numbers(known.cast(arrow_type, safe=False), np.int64, np.iinfo(np.int64).min)
         except pa.ArrowInvalid:
             continue
+        order = _DATE_ORDER.settle(table, options, stored)
+        return codes, Parsed(moments.view("datetime64[us]").astype("datetime64[s]"), order)
+    return codes, _any_moments(table, name, options, stored, codes, known)
+
+
+def _any_moments(
+    table: Table, name: str, options: ReadOptions, stored: str | None, codes: np.ndarray, known: Cells
+) -> Parsed:
     texts = known.to_pylist()
-    order = _evident_order(texts)
-    conventions.date_order = conventions.date_order or order
-    order = order or conventions.date_order or _order_of_other_columns(table)
-    moments = []
-    for code, text in enumerate(texts):
-        parts = _YEAR_LAST.fullmatch(text or "")
-        if parts and not order and parts[2] != "." and int(parts[1]) != int(parts[3]):
-            problem = f"{text!r} may start with the day or the month. Give --date-order dmy or mdy."
-            raise table.error(int(np.argmax(codes == code)), name, problem)
+    found = [_YEAR_LAST.fullmatch(text or "") for text in texts]
+    unclear = [one if one and len({int(one[1]), int(one[3])} & {*range(13)}) == 2 else None for one in found]
+    usual = "dmy" if any(one and one[2] == "." for one in unclear) else None
+    shown = _shown_order(known)
+    order = _DATE_ORDER.settle(table, options, stored, shown, usual)
+    rows = np.flatnonzero(np.array(list(map(bool, unclear)))[codes])
+    # A spreadsheet can leave one column in both orders, and then neither is safe for the unclear cells.
+    against = next((one for one in map(_order_of, texts) if one and one != order), None)
+    _DATE_ORDER.check(table, name, options, rows, order, against)
+    moments, odd = np.full(len(texts), "NaT", "datetime64[s]"), np.zeros(len(texts), bool)
+    for code, (text, parts) in enumerate(zip(texts, found, strict=True)):
         try:
-            moments.append(text and _moment(_year_first(parts, order) if parts else text))
+            moments[code] = text and _moment(_year_first(parts, _order_of(text) or order) if parts else text)
+        except InputError as error:
+            raise table.error(int(np.argmax(codes == code)), name, str(error)) from None
         except (ValueError, OverflowError):
-            problem = f"{text[:60]!r} is not a date. Write it like 2024-01-31, or empty it{remedy}."
-            raise table.error(int(np.argmax(codes == code)), name, problem) from None
-    return codes, np.array(moments, "datetime64[s]")
+            odd[code] = True
+    return Parsed(moments, order, np.flatnonzero(odd[codes]))
 
 
-def read_dates(table: Table, name: str, conventions: Conventions, remedy: str = "") -> np.ndarray:
-    codes, moments = read_moments(table, name, conventions, remedy)
-    days = moments.astype("datetime64[D]")
+def read_moments(table: Table, name: str, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+    """For a column in which an odd cell is a mistake: each row's position among the moments, and those."""
+    codes, parsed = _parse_distinct(table, name, options, None)
+    return codes, parsed.strictly(table, name, "a date like 2024-01-31")
+
+
+def parse_dates(table: Table, name: str, options: ReadOptions, stored: str | None = None) -> Parsed:
+    codes, parsed = _parse_distinct(table, name, options, stored)
+    moments, days = parsed.values, parsed.values.astype("datetime64[D]")
     texts = np.where(moments == days, np.datetime_as_string(days), np.datetime_as_string(moments))
-    return np.where(np.isnat(moments), "", texts).astype(object)[codes]
-
-
-def _evident_order(texts: list[str | None]) -> str | None:
-    for parts in filter(None, map(_YEAR_LAST.fullmatch, filter(None, texts))):
-        if max(int(parts[1]), int(parts[3])) > 12:
-            return "dmy" if int(parts[1]) > 12 else "mdy"
-    return None
-
-
-def _order_of_other_columns(table: Table) -> str | None:
-    others = (sample(cells) for cells in table.columns.values() if is_string(cells.type))
-    return next(
-        filter(None, (_evident_order(one.to_pylist()) for one in others if date_share(one) == 1)), None
-    )
+    return parsed._replace(values=np.where(np.isnat(moments), "", texts).astype(object)[codes])
 
 
 def _year_first(parts: re.Match[str], order: str | None) -> str:
@@ -109,9 +137,14 @@ def _moment(text: str) -> datetime:
 
         if not re.search(r"[0-9]{4}|[a-z]{3}[- ][0-9]{2}", text, re.IGNORECASE):
             raise  # dateutil would make up the year
-        with warnings.catch_warnings(action="ignore"):
-            # Left to itself, dateutil would read a zone's abbreviation by the machine's own zone.
-            # It also takes GMT+2 as POSIX does, for two hours behind.
-            text = re.sub(r"(GMT|UTC)(?=[-+])", "", text)
-            moment = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=lambda _, offset: offset or 0)
+        # dateutil takes GMT+2 as POSIX does, for two hours behind.
+        text = re.sub(r"(GMT|UTC)(?=[-+])", "", text)
+        moment = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_zone_seconds)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _zone_seconds(zone: str | None, offset: int | None) -> int:
+    """Left to itself, dateutil would read an abbreviation by the machine's own zone."""
+    if offset is None and zone and zone not in _ZONES:
+        raise InputError(f"{zone} does not name one time zone. Write its offset instead, such as +05:30.")
+    return 3600 * _ZONES[zone or "UTC"] if offset is None else offset

@@ -1,5 +1,6 @@
 """Rows that people and spreadsheets put into a table, and that are not data."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -7,26 +8,42 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from nsl_nodenet.readers.tables.cells import Cells, filled_mask, is_string, mask, spelled
+from nsl_nodenet.errors import InputError
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_strings,
+    filled_mask,
+    is_string,
+    mask,
+    spelled,
+    text_scalar,
+)
 from nsl_nodenet.readers.tables.headers import is_number
+from nsl_nodenet.readers.tables.numbers import number_share, parse_numbers
 from nsl_nodenet.readers.tables.table import Table
 
+_UNIT = re.compile(r"\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]")
 
-def without_filler(chunks: Iterable[Table]) -> Iterator[Table]:
-    """Drops a sheet's blank rows, repeats of its header, units at its start and totals at its end."""
+
+def without_filler(chunks: Callable[[], Iterable[Table]], keep_empty: bool) -> Iterator[Table]:
+    """Drops a sheet's empty rows, repeats of its header, units at its start and totals at its end.
+
+    `chunks` opens the sheet. It is opened again if a last row has to be compared with the sums.
+    """
     last = None
-    for chunk in chunks:
-        filler = _in_every_column(chunk, lambda _, cells: ~filled_mask(cells))
+    for chunk in filter(len, chunks()):
+        filler = np.zeros(len(chunk), bool) if keep_empty else _in_every_column(chunk, _is_empty)
         if len(chunk.columns) > 1 and not all(map(is_number, chunk.columns)):
             filler |= _in_every_column(chunk, _repeats_name)
-        if last is None and not filler[0] and _starts_with_units(chunk):
+        if last is None and _starts_with_units(chunk):
             filler[0] = True
-            chunk = replace(chunk, notes=(f"Left out {chunk.place(0)}, which holds units.",))
+            chunk = replace(chunk, notes=(*chunk.notes, f"Left out {chunk.place(0)}, which holds units."))
         if not filler.all():
             if last is not None:
                 yield last
             last = chunk.only(~filler) if filler.any() else chunk
-    if last is not None and _ends_in_totals(last):
+    if last is not None and _ends_in_totals(last, chunks):
         note = f"Left out {last.place(len(last) - 1)}, which holds totals."
         last = replace(last.only(np.arange(len(last)) < len(last) - 1), notes=(*last.notes, note))
     if last is not None:
@@ -42,11 +59,17 @@ def _in_every_column(table: Table, test: Callable[[str, Cells], np.ndarray]) -> 
     return rows
 
 
+def _is_empty(_: str, cells: Cells) -> np.ndarray:
+    return ~filled_mask(cells)
+
+
 def _repeats_name(name: str, cells: Cells) -> np.ndarray:
     """Files that were run together keep their headers."""
     if name.startswith("Unnamed: "):
         return ~filled_mask(cells)
-    return mask(pc.equal(cells, name)) if is_string(cells.type) else np.zeros(len(cells), bool)
+    if not is_string(cells.type):
+        return np.zeros(len(cells), bool)
+    return mask(pc.equal(cells, text_scalar(name, cells)))
 
 
 def _row(table: Table, row: int) -> Iterator[str]:
@@ -54,16 +77,33 @@ def _row(table: Table, row: int) -> Iterator[str]:
 
 
 def _starts_with_units(table: Table) -> bool:
-    """Such as `(kg)`, `[ms]` or `-`, below a first column that has none."""
+    """Such as `(kg)`, `[ms]` or `-`, below a first column that has none, and above numbers."""
     row = _row(table, 0)
-    return not next(row) and all(
-        re.fullmatch(r"(\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]|-)?", cell) for cell in row
+    if next(row):
+        return False
+    rest = zip(row, list(table.columns.values())[1:], strict=True)
+    units = [(cell, cells) for cell, cells in rest if cell not in ("", "-")]
+    return all(_UNIT.fullmatch(cell) for cell, _ in units) and any(
+        number_share(as_strings(cells[1:50])) > 0.5 for _, cells in units
     )
 
 
-def _ends_in_totals(table: Table) -> bool:
+def _ends_in_totals(table: Table, chunks: Callable[[], Iterable[Table]]) -> bool:
+    """A last row called Total is data, unless one of its numbers is the sum of those above it."""
     row = _row(table, len(table) - 1)
-    if len(table) < 2 or not re.fullmatch(r"(grand )?totals?:?|sum:?", next(row), re.IGNORECASE):
+    if not re.fullmatch(r"(grand )?totals?:?|sum:?", next(row), re.IGNORECASE):
         return False
-    rest = list(row)
-    return all(not cell or is_number(cell) for cell in rest) and any(rest)
+    names = [name for name, cell in zip(list(table.columns)[1:], row, strict=True) if cell]
+    sums = dict.fromkeys(names, 0.0)
+    for chunk in chunks():
+        for name in sums.keys() & chunk.columns.keys():
+            sums[name] += np.nansum(_numbers(chunk, name))
+    totals = {name: _numbers(table, name)[-1] for name in names}
+    return any(total and math.isclose(sums[name], 2 * total, rel_tol=1e-3) for name, total in totals.items())
+
+
+def _numbers(table: Table, name: str) -> np.ndarray:
+    try:
+        return parse_numbers(table, name, ReadOptions(decimal="," if table.delimiter == ";" else ".")).values
+    except InputError:  # an infinite value, in a column that may never be read as numbers
+        return np.full(len(table), np.nan)

@@ -4,14 +4,16 @@ import re
 import statistics
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.readers.tables.names import edge_ends, edge_list_names, name_key
+from nsl_nodenet.readers.tables.names import edge_ends, edge_list_names, listed, name_key
 from nsl_nodenet.readers.tables.table import column_names
 
 HEADER_SEARCH_ROWS = 30
+_LABEL_LIST = ["id", "label"]
 
 
 def is_number(cell: str) -> bool:
@@ -28,16 +30,25 @@ def is_comment(row: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Expected:
+class HeaderClues:
     """What is known of a table before it is opened.
 
     Attributes:
         names: Columns that it should have.
         is_node: For an edge table, which may have no header, tells whether a cell is a node's id.
+        every_row: Whether an empty row is a document too, as it is when each row needs an answer.
     """
 
     names: Collection[str] = ()
     is_node: Callable[[str], bool] | None = None
+    every_row: bool = False
+
+    def is_name(self, cell: str) -> bool:
+        return name_key(cell) in self._keys
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {"id", "label", "text", *map(name_key, self.names)}
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int | None:
         """Where the table starts among a file's first rows, below any titles. None if they are blank."""
@@ -53,9 +64,8 @@ class Expected:
             if count and not self._is_remark(rows[number])
         }
         typical = statistics.median_low(list(widths.values())[-3:] or [0])
-        wanted = {"id", "label", "text", *map(name_key, self.names)}
         for number, row in enumerate(rows):
-            if filled[number] > 1 and wanted & set(map(name_key, row)):
+            if filled[number] > 1 and any(map(self.is_name, row)):
                 return number
             if widths.get(number, -1) >= typical:
                 # A header that leaves some columns unnamed is narrower than the data, as a title is.
@@ -94,28 +104,51 @@ class Header(NamedTuple):
     implied: bool = False
 
     def notes(self, where: str) -> tuple[str, ...]:
+        if self.implied and self.names == _LABEL_LIST:
+            return (f"{where} has no header, so its columns are taken to be 'id' and 'label'.",)
         return (f"The data in {where} starts at row {self.rows_above + 1}.",) if self.rows_above > 1 else ()
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Expected, where: str) -> Header | None:
+def find_header(rows: Sequence[Sequence[str]], clues: HeaderClues, where: str) -> Header | None:
     """The header among a sheet's first rows, or that which an edge list implies. None if they are blank."""
-    start = expected.header_row(rows)
+    start = clues.header_row(rows)
     if start is None:
         return None
-    first = rows[start]
-    if not expected.is_edge(first):
-        _check_names(first, where)
-        return Header(column_names(first, where), start + 1)
-    # A list in which only some edges have weights starts at its first edge, however short.
-    while start and expected.is_edge(rows[start - 1]) and not is_comment(rows[start - 1]):
-        start -= 1
-    return Header(edge_list_names(len(first)), start, implied=True)
+    first = list(rows[start])
+    if clues.is_edge(first):
+        # A list in which only some edges have weights starts at its first edge, however short.
+        while start and clues.is_edge(rows[start - 1]) and not is_comment(rows[start - 1]):
+            start -= 1
+        return Header(edge_list_names(len(first)), start, implied=True)
+    below = list(zip(*(row for row in rows[start + 1 :] if len(row) == len(first) and row != first), strict=True))
+    if clues.is_node is not None:
+        if len(first) > 1 and first[0] == first[1]:
+            first[:2] = edge_list_names(2)[:2]
+    elif not any(map(clues.is_name, first)) and _is_data(first, below):
+        if len(below) == 2 and len(set(below[1])) < len(set(below[0])) == len(below[0]):
+            return Header(_LABEL_LIST, start, implied=True)
+        raise InputError(
+            f"{where} seems to have no header: its first row, {listed(first, 3)}, looks like the rows below "
+            "it. Add a header row that names the columns."
+        )
+    return Header(column_names(first, where), start + 1)
 
 
-def _check_names(header: Sequence[str], where: str) -> None:
-    """Numbers can be names only if they count upwards, as positions and years do."""
-    counting = all(name.strip().isdecimal() for name in header) and all(
-        int(a) < int(b) for a, b in pairwise(header)
-    )
-    if all(map(is_number, header)) and not counting:
-        raise InputError(f"{where} starts with numbers, not names. Add a header row that names the columns.")
+def _is_data(first: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is like the cells below it, rather than their names."""
+    alike = 0
+    for cell, column in zip(first, columns, strict=False):
+        filled = [one for one in column if one.strip()]
+        if filled and not is_number(cell) and all(map(is_number, filled)):
+            return False
+        alike += bool(cell.strip()) and _shape(cell) in map(_shape, filled)
+    # Numbers can be names if they count upwards, as positions and years do.
+    numbers = [cell.strip() for cell in first if is_number(cell)]
+    if not all(map(str.isdecimal, numbers)) or any(int(a) >= int(b) for a, b in pairwise(numbers)):
+        return True
+    return len(numbers) < 3 and numbers != ["0", "1"] and 2 * alike > len(first)
+
+
+def _shape(cell: str) -> str:
+    """The same for `p1` and `p25`, and for all long texts."""
+    return "..." if len(cell.split()) > 5 else re.sub("[0-9]+", "0", cell.strip())

@@ -2,16 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from nsl_nodenet.graph import Column, Kind, matrix_column
+from nsl_nodenet.errors import option
+from nsl_nodenet.graph import Column, ColumnSpec, Kind
+from nsl_nodenet.graph.columns import compact
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import lists
 from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_strings,
+    chunked,
     composed,
     encoded,
     is_list,
@@ -19,30 +25,26 @@ from nsl_nodenet.readers.tables.cells import (
     is_string,
     matches,
     sample,
+    spelled,
     without_missing,
 )
-from nsl_nodenet.readers.tables.conventions import Conventions
-from nsl_nodenet.readers.tables.dates import date_share, read_dates
-from nsl_nodenet.readers.tables.lists import (
-    BRACKETED,
-    NUMBER_LIST,
-    as_lists,
-    lengths,
-    list_numbers,
-    read_matrix,
-    read_tokens,
-)
+from nsl_nodenet.readers.tables.dates import date_share, parse_dates
 from nsl_nodenet.readers.tables.names import name_key
-from nsl_nodenet.readers.tables.numbers import FALSE, TRUE, number_share, read_booleans, read_numbers
+from nsl_nodenet.readers.tables.notation import Parsed
+from nsl_nodenet.readers.tables.numbers import FALSE, TRUE, number_share, parse_booleans, parse_numbers
 from nsl_nodenet.readers.tables.table import Table
 
-# A column is of a kind if this share of it is; the other cells are then reported as mistakes.
+# This many numeric columns are read as one matrix.
+WIDE_TABLE_COLUMNS = 100
+# A column is of a kind if this share of it is; its other cells then count as empty.
 _MOSTLY = 0.75
 _PROSE_NAMES = re.compile("title|abstract|text|body|content|summary|desc|description")
 _DATE_NAMES = re.compile(r"(?<![a-z])(date|published|created|updated|modified)(?![a-z])", re.IGNORECASE)
 _DATE_NUMBER = r"[2-5]\d{4}(\.\d+)?|(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _PROSE_WORDS = 6
-_UNSPACED_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}"
+_TAG_WORDS = 3.5
+_LARGEST_PIXEL = 255
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,4}|[^\s;|]+"
 
 
 def infer_kind(name: str, cells: Cells) -> Kind | None:
@@ -60,9 +62,7 @@ def infer_kind(name: str, cells: Cells) -> Kind | None:
         return None
     if is_list(cells.type):
         return _list_kind(name, examples)
-    # One chunk, because each call compiles its pattern once per chunk.
-    strings = pa.chunked_array([pa.concat_arrays(as_strings(examples).chunks)])
-    return _string_kind(name, pc.utf8_trim_whitespace(strings))
+    return _string_kind(name, pc.utf8_trim_whitespace(as_strings(examples)))
 
 
 def _are_date_numbers(cells: Cells) -> bool:
@@ -83,13 +83,13 @@ def _string_kind(name: str, strings: Cells) -> Kind:
     known = without_missing(strings).drop_null()
     if len(known) and matches(known, f"{TRUE}|{FALSE}").all():
         return Kind.BOOLEAN
-    if matches(strings, BRACKETED).mean() >= _MOSTLY or matches(strings, NUMBER_LIST).all():
-        return _list_kind(name, as_lists(strings.slice(0, 100)))
+    if matches(strings, lists.BRACKETED).mean() >= _MOSTLY or matches(strings, lists.NUMBER_LIST).all():
+        return _list_kind(name, lists.as_lists(strings.slice(0, 100)))
     starts = pc.utf8_slice_codeunits(strings, 0, 400)
-    words = _mean_count(starts, rf"{_UNSPACED_WORD}|[^\s;|]+")
+    words = _mean_count(starts, _WORD)
     if _PROSE_NAMES.fullmatch(name_key(name)):
         return Kind.TEXT
-    if matches(strings, r".*[;|].*").mean() >= 0.2 and words < 2.5 * (1 + _mean_count(starts, "[;|]")):
+    if matches(strings, r".*[;|].*").mean() >= 0.2 and words < _TAG_WORDS * (1 + _mean_count(starts, "[;|]")):
         return Kind.TOKENS
     repeats = pc.count_distinct(strings).as_py() <= len(strings) / 2
     return Kind.CATEGORY if words < 1.1 or (repeats and words < _PROSE_WORDS) else Kind.TEXT
@@ -99,58 +99,77 @@ def _mean_count(strings: Cells, pattern: str) -> float:
     return float(pc.mean(pc.count_substring_regex(strings, pattern)).as_py())
 
 
-def _list_kind(name: str, lists: Cells) -> Kind:
-    values, counts = list_numbers(lists), lengths(lists)
-    if values is None or not len(values):
+def _list_kind(name: str, cells: Cells) -> Kind:
+    values, counts = lists.list_numbers(cells), lists.lengths(cells)
+    if values is None:
+        # Some databases wrap every title in a list.
+        items = as_strings(pc.list_flatten(cells))
+        wrapped = counts[counts > 0].mean() < 1.5 and _mean_count(items, _WORD) > _TAG_WORDS
+        return Kind.TEXT if wrapped or _PROSE_NAMES.fullmatch(name_key(name)) else Kind.TOKENS
+    if not len(values):
         return Kind.TOKENS
     if (values != np.round(values)).any() or values.min() < 0 or (values.max() <= 1 and counts.max() > 2):
         return Kind.MATRIX
-    # Whole numbers are counts or pixels if they are small and line up, and otherwise ids.
-    lined_up = len(set(counts) - {0}) == 1 and values.max() <= 255
-    return Kind.MATRIX if lined_up and not re.search("token|ids$|tags", name_key(name)) else Kind.TOKENS
+    if len(set(counts) - {0}) > 1 or re.search("token|ids$|tags", name_key(name)):
+        return Kind.TOKENS
+    # Whole numbers that line up are counts or pixels, unless they are large and zeros only pad them.
+    filled = values.reshape(np.count_nonzero(counts), -1) > 0
+    padded = (filled[:, :-1] >= filled[:, 1:]).all() or (filled[:, :-1] <= filled[:, 1:]).all()
+    return Kind.TOKENS if values.max() > _LARGEST_PIXEL and padded else Kind.MATRIX
 
 
 def read_column(
-    table: Table,
-    name: str,
-    kind: Kind,
-    conventions: Conventions,
-    *,
-    width: int | None = None,
-    remedy: str = "",
+    table: Table, name: str, wanted: Kind | ColumnSpec, options: ReadOptions, notes: list[str]
 ) -> Column:
-    """The column as that kind. `remedy` ends the advice about a cell that does not fit."""
-    if kind is Kind.MATRIX:
-        return matrix_column(read_matrix(table, name, width, remedy), name)
-    if kind is Kind.NUMBER:
-        values = read_numbers(table, name, conventions, remedy).astype(np.float32)
-    elif kind is Kind.BOOLEAN:
-        values = read_booleans(table, name, remedy).astype(np.float32)
-    elif kind is Kind.DATE:
-        values = read_dates(table, name, conventions, remedy)
-    elif kind is Kind.TOKENS:
-        values = read_tokens(table, name)
-    elif kind is Kind.CATEGORY:
-        codes, distinct = encoded(as_strings(table.columns[name]))
-        values = composed(pa.chunked_array([pc.utf8_trim_whitespace(distinct)]))[codes]
+    """The column as that kind, or as a model's column. Cells that do not fit are told of in `notes`."""
+    cells = table.columns[name]
+    is_known = isinstance(wanted, ColumnSpec)
+    spec = wanted if isinstance(wanted, ColumnSpec) else ColumnSpec(name, wanted)
+    if spec.kind is Kind.MATRIX:
+        remedy = "" if is_known else f", or give {option('types', {name: 'tokens'})}"
+        return spec.column(compact(lists.read_matrix(table, name, spec.width if is_known else None, remedy)))
+    if spec.kind is Kind.TOKENS:
+        spec = spec if is_known else replace(spec, notation=lists.list_separators(cells))
+        return spec.column(lists.read_tokens(cells, spec))
+    if spec.kind in (Kind.TEXT, Kind.CATEGORY):
+        strings = lists.joined_items(cells, " ") if is_list(cells.type) else as_strings(cells)
+        if spec.kind is Kind.TEXT:
+            return spec.column(composed(strings))
+        codes, distinct = encoded(strings)
+        return spec.column(composed(chunked(pc.utf8_trim_whitespace(distinct)))[codes])
+    parsed = _parse(table, name, spec, options, notes)
+    spec = spec if is_known else replace(spec, notation=parsed.notation)
+    return spec.column(parsed.values if spec.kind is Kind.DATE else parsed.values.astype(np.float32))
+
+
+def _parse(table: Table, name: str, spec: ColumnSpec, options: ReadOptions, notes: list[str]) -> Parsed:
+    if spec.kind is Kind.BOOLEAN:
+        parsed = parse_booleans(table, name)
     else:
-        values = composed(as_strings(table.columns[name]))
-    return Column(name, kind, values)
+        parsed = (parse_dates if spec.kind is Kind.DATE else parse_numbers)(table, name, options, spec.notation)
+    opening = f"In column {spec.name!r}, cells that are not clearly a {spec.kind} count as empty"
+    if len(parsed.odd) and not any(note.startswith(opening) for note in notes):
+        row = int(parsed.odd[0])
+        cell = spelled(table.columns[name][row].as_py())[:60]
+        notes.append(f"{opening}, such as {cell!r} ({table.place(row)}).")
+    return parsed
 
 
-def gather_numbers(table: Table, names: Sequence[str], conventions: Conventions) -> sparse.csc_array:
-    """Many numeric or boolean columns as one matrix, of which only one column is ever dense."""
-    rows, values = [], []
-    for name in names:
+def read_wide(
+    table: Table, names: Sequence[str], wanted: str | ColumnSpec, options: ReadOptions, notes: list[str]
+) -> Column:
+    """Many numeric or boolean columns as one matrix with that name, or as a model's matrix."""
+    spec = ColumnSpec(wanted, Kind.MATRIX, len(names), tuple(names)) if isinstance(wanted, str) else wanted
+    rows, values, marks = [], [], []
+    for name in names:  # only one of them is ever dense
         cells = table.columns[name]
-        first = cells.drop_null().slice(0, 1).to_pylist() if is_string(cells.type) else []
-        if first and re.fullmatch(f"{TRUE}|{FALSE}", first[0].strip(), re.IGNORECASE):
-            column = read_booleans(table, name)
-        else:
-            column = read_numbers(table, name, conventions)
-        rows.append(np.flatnonzero(column != 0).astype(np.int32))
-        values.append(column[rows[-1]].astype(np.float32))
-    ends = np.cumsum([0, *map(len, rows)])
-    return sparse.csc_array(
-        (np.concatenate(values), np.concatenate(rows), ends), shape=(len(table), len(names))
-    )
+        first = cells.drop_null()[:1].to_pylist() if is_string(cells.type) else []
+        is_boolean = first and re.fullmatch(f"{TRUE}|{FALSE}", first[0].strip(), re.IGNORECASE)
+        parsed = _parse(table, name, replace(spec, kind=Kind.BOOLEAN if is_boolean else Kind.NUMBER), options, notes)
+        rows.append(np.flatnonzero(parsed.values != 0).astype(np.int32))
+        values.append(parsed.values[rows[-1]].astype(np.float32))
+        marks.append(parsed.notation or "")
+    parts = (np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
+    if isinstance(wanted, str):
+        spec = replace(spec, notation=max(filter(None, sorted(set(marks))), key=marks.count, default=""))
+    return spec.column(compact(sparse.csc_array(parts, shape=(len(table), len(names)))))

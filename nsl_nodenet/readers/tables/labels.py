@@ -1,43 +1,45 @@
-"""Finding the label column, and reading classes from it."""
+"""Finding the label column, and reading labels from it or from arrays."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+from scipy import sparse
 
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Labels
-from nsl_nodenet.graph.diagnostics import LABEL_NOTE
 from nsl_nodenet.graph.labels import sorted_classes
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
+from nsl_nodenet.readers.tables.cells import as_strings, encoded, is_list, sample, spelled
+from nsl_nodenet.readers.tables.classes import are_indicators, class_key, split_cells, usual_spellings
 from nsl_nodenet.readers.tables.lists import bracketed_items
 from nsl_nodenet.readers.tables.names import listed
-from nsl_nodenet.readers.tables.numbers import read_booleans
+from nsl_nodenet.readers.tables.numbers import parse_booleans
 from nsl_nodenet.readers.tables.table import Table
 
 _LABEL_KEYS = (
     "label labels labelv class classes classlabel",
     "target y category categories topic topics subject",
 )
-_SEPARATORS = ";|,"
 _SOUND_UNLABELLED = "-1 ? - na n/a nan null none unknown unlabeled unlabelled #n/a"
-_ONES, _ZEROS = {"1", "1.", "1.0", "True", "true"}, {"0", "0.", "0.0", "False", "false"}
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None, str]:
-    """The one column that is named like a label and holds classes, if any, and a note that says so."""
+    """The one column that is named like a label and holds classes, if any, and a sentence that says so."""
     single_class = None
     for keys in _LABEL_KEYS:
         counts = {name: _class_count(table, name) for name in table.named(keys) if name not in taken}
         fitting = [name for name, count in counts.items() if count and count > 1]
         if len(fitting) == 1:
-            return fitting[0], f"Labels are in column {fitting[0]!r} (--label chooses another)."
+            return fitting[0], _chosen(fitting[0])
         if fitting:
-            return None, f"{LABEL_NOTE} {listed(fitting)} could each be it. Choose with --label COL."
+            return None, f"{listed(fitting)} could each be it. Choose with {option('label', 'COL')}."
         single_class = single_class or next((name for name, count in counts.items() if count in (0, 1)), None)
     # A Neo4j export has a constant `labels` column beside the real one.
     others = [
@@ -46,11 +48,15 @@ def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None,
         if name not in taken and (_class_count(table, name) or 0) > 1
     ]
     if single_class and not (others and single_class.casefold() in ("labels", ":label", "~label", "labelv")):
-        return single_class, f"Labels are in column {single_class!r} (--label chooses another)."
+        return single_class, _chosen(single_class)
     titles = [name for name in table.named("label") if _class_count(table, name) is None]
     reason = f"{titles[0]!r} has a different value in most rows, like a title. " if titles else ""
     perhaps = f", perhaps {listed(others, 5)}" if others else ""
-    return None, f"{LABEL_NOTE} {reason}Name the column of classes with --label COL{perhaps}."
+    return None, f"{reason}Name the column of classes with {option('label', 'COL')}{perhaps}."
+
+
+def _chosen(name: str) -> str:
+    return f"Labels are in column {name!r} ({option('label')} chooses another)."
 
 
 def _class_count(table: Table, name: str) -> int | None:
@@ -59,7 +65,7 @@ def _class_count(table: Table, name: str) -> int | None:
     items = [
         item for cell in cells[:1000] for item in bracketed_items(cell[:500]) or re.split("[;|]", cell[:500])
     ]
-    count = len({_class_key(item) for item in set(items)})
+    count = len({class_key(item) for item in set(items)})
     return count if count <= max(len(items) / 2, min(len(items) - 1, 12)) else None
 
 
@@ -68,23 +74,108 @@ def read_labels(
 ) -> tuple[Labels, list[str]]:
     """Labels from one column, or from a 0/1 column per class. `classes` are those a model knows."""
     if len(names) > 1:
-        ticked = np.column_stack([read_booleans(table, name) == 1 for name in names])
-        patterns, codes = np.unique(ticked, axis=0, return_inverse=True)
+        ticks = [parse_booleans(table, name).strictly(table, name, "true or false") == 1 for name in names]
+        patterns, codes = np.unique(np.column_stack(ticks), axis=0, return_inverse=True)
         return _labels([list(compress(names, row)) for row in patterns], codes.ravel()), []
-    codes, distinct = encoded(as_strings(table.columns[names[0]]))
-    cells = [unicodedata.normalize("NFC", cell) for cell in pc.utf8_trim_whitespace(distinct).to_pylist()]
-    sets, notes = _split_cells(cells, options.label_separator, classes)
+    cells, separator, notes = table.columns[names[0]], options.label_separator, []
+    if is_list(cells.type):
+        codes, values = _distinct(cells.to_pylist())
+        sets = [[name for item in items if (name := _trimmed(item))] for items in values]
+    else:
+        codes, distinct = encoded(cells)
+        values = [(value,) for value in distinct.to_pylist()]
+        sets, separator = split_cells([_trimmed(value) for (value,) in values], separator, classes)
+    if separator not in (options.label_separator, "none"):
+        whole = option("label_separator", "none")
+        notes.append(f"Labels are split at {separator!r}. {whole} keeps each cell whole.")
     if not any(table.find(name) == names[0] for name in options.types):
-        spelling = _usual_spellings(sets, np.bincount(codes), classes)
-        sets = [[spelling[name] for name in names] for names in sets]
-        if merged := [f"{name!r} as {usual!r}" for name, usual in spelling.items() if name != usual]:
-            notes.append(
-                f"Read the label {', '.join(merged[:5])}. --type {names[0]}=category keeps them apart."
-            )
-    labels = _labels(sets, codes)
+        sets = _without_slips(sets, np.bincount(codes), classes, names[0], notes)
+    labels = replace(_typed_labels(sets, codes, values, classes), separator=separator)
     if odd := [name for name in labels.classes if name.casefold() in _SOUND_UNLABELLED.split()]:
         notes.append(f"{listed(odd)} counts as a class. Only an empty cell means unlabelled.")
     return labels, notes
+
+
+def _trimmed(value: Any) -> str:
+    return unicodedata.normalize("NFC", spelled(value).strip())
+
+
+def _without_slips(
+    sets: list[list[str]], counts: np.ndarray, classes: Sequence[str], column: str, notes: list[str]
+) -> list[list[str]]:
+    uses: Counter[str] = Counter()
+    for names, count in zip(sets, counts, strict=True):
+        uses.update(dict.fromkeys(names, int(count)))
+    spelling = usual_spellings(uses, classes)
+    if merged := [f"{name!r} as {usual!r}" for name, usual in spelling.items() if name != usual]:
+        apart = option("types", {column: "category"})
+        notes.append(f"Read the label {', '.join(merged[:5])}. {apart} keeps them apart.")
+    kept = sorted(set(spelling.values()))
+    keys = Counter(map(class_key, kept))
+    if alike := [name for name in kept if keys[class_key(name)] > 1]:
+        notes.append(f"{listed(alike)} are different classes, although only letter case tells them apart.")
+    return [[spelling[name] for name in names] for names in sets]
+
+
+def array_labels(values: Any, node_count: int, where: str) -> Labels:
+    """Labels from a value or a list of them per node, or from a 0/1 matrix.
+
+    -1, NaN, None and "" are unlabelled. Strings are class names as they stand.
+    """
+    names = getattr(values, "columns", None)
+    if hasattr(values, "isna"):  # pandas has missing values of its own
+        values = values.astype(object).to_numpy(na_value=None) if values.ndim == 1 else values.to_numpy()
+    if not sparse.issparse(values):
+        is_sequence = np.iterable(values) and not hasattr(values, "__array__")
+        values = np.fromiter(values, object) if is_sequence else np.asarray(values)
+    if values.ndim not in (1, 2) or values.shape[0] != node_count:
+        raise InputError(
+            f"{where}: the labels have shape {values.shape} for {node_count:,} nodes. "
+            "Give one per node, with -1 for unlabelled."
+        )
+    if values.ndim == 2 and values.shape[1] > 1:
+        return _matrix_labels(values, names, where)
+    codes, distinct = _distinct(values.ravel().tolist())
+    sets = [[name for item in items if (name := spelled(item)) and item != -1] for items in distinct]
+    return _typed_labels(sets, codes, distinct, ())
+
+
+def _matrix_labels(values: Any, names: Any, where: str) -> Labels:
+    values = np.array(values.tolist()) if values.dtype == object else values
+    if values.dtype.kind not in "biuf" or not np.isin(sparse.csr_array(values).data, (0, 1)).all():
+        raise InputError(f"{where}: a label matrix must hold 0 and 1, with one column per class.")
+    membership = sparse.csr_array(values != 0)
+    classes = list(range(values.shape[1]) if names is None else names)
+    multi = bool(membership.sum(axis=1).max() > 1)
+    return Labels(tuple(map(spelled, classes)), membership, multi, _value_type(classes))
+
+
+def _distinct(values: list[Any]) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
+    """Each value's position among the distinct ones, and those, each as a tuple of labels."""
+    code_of: dict[tuple[Any, ...], int] = {}
+    rows = (tuple(value) if isinstance(value, _COLLECTIONS) else (value,) for value in values)
+    try:
+        return np.array([code_of.setdefault(row, len(code_of)) for row in rows], np.intp), list(code_of)
+    except TypeError:
+        raise InputError("The labels are nested. Give a name, or a flat list of names, for each row.") from None
+
+
+def _value_type(values: Iterable[Any]) -> str:
+    """One of the types that `Labels.value_type` names."""
+    kinds = {np.asarray(value).dtype.kind for value in values if spelled(value)}
+    if kinds == {"b"}:
+        return "bool"
+    return "str" if not kinds or kinds - set("iuf") else "float" if "f" in kinds else "int"
+
+
+def _typed_labels(
+    sets: list[list[str]], codes: np.ndarray, values: list[tuple[Any, ...]], classes: Sequence[str]
+) -> Labels:
+    """`sets` are the names in the distinct `values`."""
+    if are_indicators(sets, classes):
+        sets = [[str(place) for place, item in enumerate(items) if item[0] in "1Tt"] for items in sets]
+        return replace(_labels(sets, codes), value_type="int")
+    return replace(_labels(sets, codes), value_type=_value_type(item for items in values for item in items))
 
 
 def _labels(sets: list[list[str]], codes: np.ndarray) -> Labels:
@@ -93,64 +184,3 @@ def _labels(sets: list[list[str]], codes: np.ndarray) -> Labels:
     classes = sorted_classes(name for names in sets for name in names)
     code_of = {name: code for code, name in enumerate(classes)}
     return Labels.from_codes(np.array([code_of[names[0]] if names else -1 for names in sets])[codes], classes)
-
-
-def _split_cells(
-    cells: list[str], separator: str | None, classes: Sequence[str]
-) -> tuple[list[list[str]], list[str]]:
-    """The class names in each cell."""
-    known = {*classes, ""}
-    lists = [None if cell in known or separator == "none" else bracketed_items(cell) for cell in cells]
-    if any(cell and items is None for cell, items in zip(cells, lists, strict=True)):
-        # Beside plain names, `[removed]` is a name too.
-        lists = [None if items == [cell[1:-1]] else items for cell, items in zip(cells, lists, strict=True)]
-    elif _are_indicators(list(filter(None, lists)), classes):
-        return [
-            [str(place) for place, item in enumerate(items or ()) if item in _ONES] for items in lists
-        ], []
-    notes = []
-    if separator is None:
-        plain = [cell for cell, items in zip(cells, lists, strict=True) if items is None]
-        separator = next((one for one in _SEPARATORS if _separates(one, plain, known)), "none")
-        if separator != "none":
-            notes.append(f"Labels are split at {separator!r}. --label-separator none keeps each cell whole.")
-    sets = []
-    for cell, items in zip(cells, lists, strict=True):
-        if items is None:
-            items = [cell] if separator == "none" or cell in known else cell.split(separator)
-        sets.append([item.strip() for item in items if item.strip()])
-    return sets, notes
-
-
-def _are_indicators(lists: list[list[str]], classes: Sequence[str]) -> bool:
-    """Whether each list has a 0 or 1 for every class, as a one-hot label does."""
-    widths = set(map(len, lists))
-    return len(widths) == 1 and min(widths) >= max(len(classes), 2) and set().union(*lists) <= _ONES | _ZEROS
-
-
-def _separates(separator: str, cells: list[str], known: set[str]) -> bool:
-    """`a;b` is two labels if its parts also occur elsewhere; `Health, Safety` alone is one."""
-    split = [[part.strip() for part in cell.split(separator)] for cell in cells if cell not in known]
-    counts = Counter(part for parts in split for part in set(parts)) + Counter(known)
-    several = [[counts[part] > 1 for part in parts] for parts in split if len(parts) > 1]
-    # Commas are common inside one name, as in `Physics, Applied` beside `Physics, Nuclear`.
-    return any(map(any, several)) if separator != "," else sum(map(all, several)) > len(several) / 2
-
-
-def _class_key(name: str) -> str:
-    """The same for spellings that differ by a slip: `Theory`, `theory.`; `1`, `1.0`. `a` and `A` differ."""
-    key = " ".join(unicodedata.normalize("NFKC", name).split())
-    if re.fullmatch(r"-?[0-9]+\.0", key):
-        return key[:-2]
-    return key.casefold().removesuffix(".") if len(key) > 2 or key.casefold() == "no" else key
-
-
-def _usual_spellings(sets: list[list[str]], counts: np.ndarray, classes: Sequence[str]) -> dict[str, str]:
-    uses: Counter[str] = Counter()
-    for names, count in zip(sets, counts, strict=True):
-        uses.update(dict.fromkeys(names, int(count)))
-    known = set(classes)
-    usual = {
-        _class_key(name): name for name in [*sorted(uses, key=lambda name: (uses[name], name)), *classes]
-    }
-    return {name: name if name in known else usual[_class_key(name)] for name in uses}

@@ -2,15 +2,33 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
-from nsl_nodenet.graph.columns import compact
-from nsl_nodenet.readers.tables.cells import Cells, as_strings, composed, is_list, is_numeric, matches, sample
+from nsl_nodenet.graph import ColumnSpec, Kind
+from nsl_nodenet.graph.arrow import from_numbers, rewritten
+from nsl_nodenet.graph.columns import compact, stack
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_numbers,
+    as_strings,
+    cells_of,
+    chunked,
+    composed,
+    encoded,
+    filled_mask,
+    holds,
+    is_list,
+    map_distinct,
+    matches,
+    null_where,
+    sample,
+    text_scalar,
+)
 from nsl_nodenet.readers.tables.table import Table
 
 BRACKETED = r"\s*(\[.*\]|\{.*\}|\(.*,.*\))\s*"
@@ -45,18 +63,16 @@ def as_lists(cells: Cells) -> Cells:
     strings = as_strings(cells)
     examples = sample(strings)
     if matches(examples, BRACKETED).any() and not matches(examples, NUMBER_LIST).all():
-        items = (
-            bracketed_items(cell) or re.sub(r"[\[\],;|]", " ", cell).split() for cell in strings.to_pylist()
-        )
-        return pa.chunked_array([pa.array(items, pa.list_(pa.string()))])
+        texts = strings.to_pylist()
+        return cells_of([bracketed_items(cell) or re.sub(r"[\[\],;|]", " ", cell).split() for cell in texts])
     for separator in ",;|\"'":
         strings = pc.replace_substring(strings, separator, " ")
     strings = pc.utf8_trim(strings, "[](){} \t\r\n")
-    return pc.ascii_split_whitespace(pc.if_else(pc.equal(strings, ""), None, strings))
+    return pc.ascii_split_whitespace(null_where(~filled_mask(strings), strings))
 
 
 def lengths(lists: Cells) -> np.ndarray:
-    return pc.list_value_length(lists).fill_null(0).to_numpy()
+    return as_numbers(pc.list_value_length(lists), np.int64, 0)
 
 
 def list_numbers(lists: Cells) -> np.ndarray | None:
@@ -65,20 +81,49 @@ def list_numbers(lists: Cells) -> np.ndarray | None:
     while is_list(items.type):
         items = pc.list_flatten(items)
     try:
-        return (
-            items if is_numeric(items.type) and not items.null_count else items.cast(pa.float64())
-        ).to_numpy()
+        return as_numbers(items, np.float32 if items.type == pa.float32() else np.float64)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 
 
-def read_tokens(table: Table, name: str) -> np.ndarray:
-    lists = as_lists(table.columns[name])
-    items = pc.utf8_trim_whitespace(as_strings(pc.list_flatten(lists)))
-    words = pc.replace_substring_regex(items, r"\s+", "_").cast(pa.large_string()).combine_chunks()
-    ends = np.concatenate([[0], np.cumsum(lengths(lists))])
-    joined = pc.binary_join(pa.LargeListArray.from_arrays(ends, words), pa.scalar(" ", pa.large_string()))
-    return composed(pa.chunked_array([joined]))
+def joined_items(lists: Cells, joiner: str, spaces: str | None = None) -> Cells:
+    """Each list as one string. `spaces` replaces the white space inside an item."""
+    items = pc.utf8_trim_whitespace(as_strings(pc.list_flatten(lists))).cast(pa.large_string())
+    items = items if spaces is None else pc.replace_substring_regex(items, r"\s+", spaces)
+    ends = from_numbers(np.concatenate([[0], np.cumsum(lengths(lists))]))
+    texts = pa.LargeListArray.from_arrays(ends, pa.concat_arrays([*items.chunks, pa.nulls(0, items.type)]))
+    return chunked(pc.binary_join(texts, text_scalar(joiner, items)))
+
+
+def list_separators(cells: Cells) -> str:
+    """`;` and `|` always separate tokens. Commas, and then spaces, do unless they stand inside them."""
+    examples = sample(cells)
+    texts = as_strings(examples)
+    separated = matches(texts, r""".*[;|].*|\s*[\[{(].*[,"'].*""").sum() > 0.01 * len(texts)
+    spec = ColumnSpec("", Kind.TOKENS, notation=";|")
+    for mark in ", ":
+        inside = any(mark in tokens for tokens in read_tokens(examples, spec))
+        if not (inside and separated):
+            spec = replace(spec, notation=f"{spec.notation}{mark}")
+        separated |= inside
+    return str(spec.notation)
+
+
+def read_tokens(cells: Cells, spec: ColumnSpec) -> np.ndarray:
+    if not spec.notation:  # format 1
+        return composed(joined_items(as_lists(cells), " ", spaces="_"))
+    codes, distinct = encoded(joined_items(cells, ";") if is_list(cells.type) else as_strings(cells))
+    strings = chunked(distinct)
+    if holds(strings, "\\"):
+        strings = map_distinct(strings, _unescaped)
+    # The first step only takes brackets apart, and is the slowest by far.
+    bracketed = not is_list(cells.type) and matches(strings, r"\s*[\[{(].*").any()
+    return composed(rewritten(strings, spec.list_rewrites[0 if bracketed else 1 :]))[codes]
+
+
+def _unescaped(cell: str) -> str:
+    """JSON writes the ü in a list of names as \\u00fc."""
+    return re.sub(r"(\\u[0-9a-fA-F]{4})+", lambda escapes: _unquoted(f'"{escapes[0]}"'), cell)
 
 
 def read_matrix(table: Table, name: str, width: int | None, remedy: str = "") -> Any:
@@ -107,10 +152,4 @@ def read_matrix(table: Table, name: str, width: int | None, remedy: str = "") ->
                 start + bad[0], name, "a value is infinite or beyond 3e38. Give a finite number."
             )
         blocks.append(compact(block))
-    return _stacked(blocks)
-
-
-def _stacked(blocks: list[Any]) -> Any:
-    if any(map(sparse.issparse, blocks)):
-        return sparse.vstack(list(map(sparse.csr_array, blocks)), format="csr")
-    return np.vstack(blocks)
+    return stack(blocks)

@@ -9,6 +9,7 @@ _TYPE_SUFFIX = re.compile(
     r"(?<=.):(string|int|long|short|byte|float|double|bool|boolean|date|datetime)(\[\])?$"
 )
 _ROLE_SUFFIX = re.compile(r".*:(id|start_id|end_id|label)(\(.*\))?")
+_KEY_PARTS = re.compile(r"[^\W_]+|[+#*%<>=$€£]|(?<=\d)[-.,](?=\d)|-$")
 _END_KEY = re.compile(r"(?:node|id)?(.+?)(node|vertex|paper|doc|document|article)?(id)?")
 _END_NAMES = (
     ("source", "target"),
@@ -25,10 +26,13 @@ _END_NAMES = (
 
 
 def name_key(name: str) -> str:
-    """What remains of a name without letter case, spaces, punctuation and type suffix."""
+    """What remains of a name without letter case, spaces, punctuation and type suffix.
+
+    Signs that tell names apart stay, as in `C++`, `C#`, `B-` and `1.5`.
+    """
     name = _TYPE_SUFFIX.sub("", unicodedata.normalize("NFKC", name).strip().casefold())
     role = _ROLE_SUFFIX.fullmatch(name)
-    return re.sub(r"[\W_]+", "", role[1] if role else name)
+    return "".join(_KEY_PARTS.findall(role[1] if role else name.lstrip("#% "))) or name
 
 
 def edge_ends(names: Sequence[str]) -> tuple[str, str] | None:

@@ -6,20 +6,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nsl_nodenet.graph.arrow import rewritten
+from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import (
     Cells,
+    as_numbers,
     as_strings,
+    chunked,
     encoded,
+    holds,
     is_numeric,
-    is_string,
     map_distinct,
     mask,
     matches,
     raw_bytes,
-    sample,
+    take,
     without_missing,
 )
-from nsl_nodenet.readers.tables.conventions import Conventions
+from nsl_nodenet.readers.tables.notation import Notation, Parsed
 from nsl_nodenet.readers.tables.table import Table
 
 TRUE = "true|yes|t|y|wahr|vrai|verdadero"
@@ -32,13 +36,15 @@ def _number(point: str, group: str) -> str:
 
 
 _SPELLINGS = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
-_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}%?"
 _REWRITES = (
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives
     (r"^([-+]?)[$€£¥₹] ?| ?[$€£¥₹]$", r"\1"),
     (r"[ '’](\d\d\d)", r"\1"),
     (r" %$", "%"),
 )
+_PLAIN = {".": ((",|%$", ""),), ",": ((r"\.|%$", ""), (",", "."))}
+# If no more than this share of a column could be read in two ways, those cells are odd values.
+_RARE = 0.05
 
 
 def _tidied(strings: Cells) -> Cells:
@@ -48,8 +54,7 @@ def _tidied(strings: Cells) -> Cells:
         )
     strings = without_missing(strings)
     if matches(strings, r"[-+]?[\d.,]*").sum() < len(strings) - strings.null_count:
-        for pattern, replacement in _REWRITES:
-            strings = pc.replace_substring_regex(strings, pattern, replacement)
+        strings = rewritten(strings, _REWRITES)
     return strings
 
 
@@ -59,85 +64,81 @@ def number_share(strings: Cells) -> float:
     return float(matches(tidy, "|".join(_SPELLINGS.values())).mean()) if len(tidy) else 0.0
 
 
-def _evident_mark(tidy: Cells) -> str | None:
-    """The decimal mark, if some cell can be read in only one way."""
-    for cells in (tidy.slice(0, 200), tidy):
-        point, comma = (matches(cells, spelling) for spelling in _SPELLINGS.values())
-        votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
-        if any(votes.values()):
-            return max(votes, key=votes.__getitem__)
-    return None
+def _shown_mark(tidy: Cells) -> str | None:
+    """The decimal mark of most cells that can be read in only one way."""
+    point, comma = (matches(tidy, spelling) for spelling in _SPELLINGS.values())
+    votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def _decimal_mark(table: Table, name: str, tidy: Cells, conventions: Conventions) -> str:
-    if mark := _evident_mark(tidy):
-        conventions.decimal = conventions.decimal or mark
-        return mark
-    unclear = np.flatnonzero(matches(tidy, _EITHER_WAY))
-    if not len(unclear):
-        return "."
-    cell = tidy[unclear[0]].as_py()
-    if not conventions.decimal:
-        others = (sample(cells) for cells in table.columns.values() if is_string(cells.type))
-        marks = (_evident_mark(_tidied(cells)) for cells in others if number_share(cells) == 1)
-        conventions.decimal = next(
-            filter(None, marks), "." if "." in cell and table.delimiter != ";" else None
-        )
-    if not conventions.decimal:
-        problem = f"{cell!r} may hold a decimal mark or a thousands mark. Give --decimal . or --decimal ,"
-        raise table.error(unclear[0], name, problem)
-    return conventions.decimal
+_DECIMAL = Notation(
+    "decimal",
+    (".", ","),
+    "may hold a decimal mark or a thousands mark",
+    lambda strings: _shown_mark(_tidied(strings)) if number_share(strings) == 1 else None,
+)
 
 
-def _may_group_thousands(strings: Cells) -> bool:
-    """Whether the column could be whole numbers such as 35 and 1.200, going by its first cells."""
-    if not any((raw_bytes(chunk) == ord(".")).any() for chunk in strings.chunks):
-        return False
-    return bool(matches(strings.slice(0, 200).drop_null(), rf"[-+]?\d*|{_EITHER_WAY}").all())
-
-
-def _parsed(table: Table, name: str, conventions: Conventions, remedy: str) -> np.ndarray:
-    strings = table.columns[name] if is_string(table.columns[name].type) else as_strings(table.columns[name])
-    if not _may_group_thousands(strings):
-        try:
-            return strings.cast(pa.float64()).to_numpy()
-        except pa.ArrowInvalid:
-            pass
-    tidy = _tidied(strings)
-    mark = _decimal_mark(table, name, tidy, conventions)
-    if len(bad := np.flatnonzero(~matches(tidy, _SPELLINGS[mark]) & mask(tidy.is_valid()))):
-        cell = strings[bad[0]].as_py()[:60]
-        raise table.error(
-            bad[0], name, f"{cell!r} is not a number like the others. Correct or empty it{remedy}."
-        )
-    plain = pc.replace_substring(pc.replace_substring(tidy, "," if mark == "." else ".", ""), ",", ".")
-    values = pc.utf8_rtrim(plain, "%").cast(pa.float64()).to_numpy()
-    return np.where(mask(pc.ends_with(tidy, "%")), values / 100, values)
-
-
-def read_numbers(table: Table, name: str, conventions: Conventions, remedy: str = "") -> np.ndarray:
-    """float64 values that fit in float32; NaN where a cell is empty."""
+def parse_numbers(table: Table, name: str, options: ReadOptions, stored: str | None = None) -> Parsed:
+    """float64 values that fit in float32; NaN where a cell is empty or odd."""
     cells = table.columns[name]
     if is_numeric(cells.type) or pa.types.is_boolean(cells.type):
-        values = cells.cast(pa.float64(), safe=False).to_numpy()
+        parsed = Parsed(as_numbers(cells), _DECIMAL.settle(table, options, stored))
     else:
-        values = _parsed(table, name, conventions, remedy)
-    if len(bad := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)):
-        problem = (
-            f"{cells[bad[0]].as_py()} is infinite or beyond 3e38. Give a finite number, or empty the cell."
-        )
-        raise table.error(bad[0], name, problem)
-    return values
+        parsed = _plain_numbers(table, name, options, stored) or _any_numbers(table, name, options, stored)
+    if len(bad := np.flatnonzero(np.abs(parsed.values) > np.finfo(np.float32).max)):
+        problem = "is infinite or beyond 3e38. Give a finite number, or empty the cell."
+        raise table.error(bad[0], name, f"{cells[int(bad[0])].as_py()} {problem}")
+    return parsed
 
 
-def read_booleans(table: Table, name: str, remedy: str = "") -> np.ndarray:
+def _plain_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed | None:
+    """Arrow's own reading, which is far faster, if a point in these cells is a decimal point."""
+    cells = table.columns[name]
+    strings = cells if cells.type == pa.string() else as_strings(cells)
+    try:
+        values = as_numbers(strings)
+    except pa.ArrowInvalid:
+        return None
+    if not holds(strings, "."):
+        return Parsed(values, _DECIMAL.settle(table, options, stored))
+    mark = _shown_mark(strings.slice(0, 200)) if stored is None else options.decimal or stored
+    return Parsed(values, mark) if mark == "." else None
+
+
+def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed:
+    codes, distinct = encoded(as_strings(table.columns[name]))
+    tidy = _tidied(chunked(distinct))
+    known = mask(tidy.is_valid())
+    point, comma = (matches(tidy, spelling) for spelling in _SPELLINGS.values())
+    unclear = point & comma & matches(tidy, ".*[.,].*")
+    # Programs write 1.234 for a fraction, but not those that put semicolons between cells.
+    usual = "." if table.delimiter != ";" and (unclear & matches(tidy, r".*\..*")).any() else None
+    shown = _shown_mark(tidy)
+    mark = _DECIMAL.settle(table, options, stored, shown, usual)
+    rows = np.flatnonzero(unclear[codes])
+    if mark or len(rows) > _RARE * known[codes].sum():
+        _DECIMAL.check(table, name, options, rows, mark, shown)
+    else:
+        point, comma = point & ~unclear, comma & ~unclear
+    values = np.full(len(tidy), np.nan)
+    for one, cells in ((".", point), (",", comma & (~point | (mark == ",")))):
+        values[cells] = as_numbers(rewritten(take(tidy, cells), _PLAIN[one]))
+    values[mask(pc.ends_with(tidy, "%"))] /= 100
+    return Parsed(values[codes], mark, np.flatnonzero((known & ~point & ~comma)[codes]))
+
+
+def read_numbers(table: Table, name: str, options: ReadOptions, remedy: str = "") -> np.ndarray:
+    """For a column in which an odd cell is a mistake. `remedy` ends the advice about it."""
+    return parse_numbers(table, name, options).strictly(table, name, "a number like the others", remedy)
+
+
+def parse_booleans(table: Table, name: str) -> Parsed:
     """1, 0 or NaN."""
     if pa.types.is_boolean(table.columns[name].type):
-        return table.columns[name].cast(pa.float64()).to_numpy()
+        return Parsed(as_numbers(table.columns[name]))
     codes, distinct = encoded(as_strings(table.columns[name]))
-    words = without_missing(pa.chunked_array([distinct]))
+    words = without_missing(chunked(distinct))
     true, false = matches(words, rf"{TRUE}|1|1\.0"), matches(words, rf"{FALSE}|0|0\.0")
-    if len(bad := np.flatnonzero((mask(words.is_valid()) & ~true & ~false)[codes])):
-        cell = distinct[codes[bad[0]]].as_py()[:60]
-        raise table.error(bad[0], name, f"{cell!r} is neither true nor false. Correct or empty it{remedy}.")
-    return np.select([true, false], [1.0, 0.0], np.nan)[codes]
+    odd = np.flatnonzero((mask(words.is_valid()) & ~true & ~false)[codes])
+    return Parsed(np.select([true, false], [1.0, 0.0], np.nan)[codes], None, odd)

@@ -1,25 +1,19 @@
 """Rows of raw cells in Arrow, which remember where they came from."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, zip_longest
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.readers.limits import MAX_COLUMNS, check_limit
-from nsl_nodenet.readers.tables.cells import (
-    Cells,
-    as_strings,
-    cells_of,
-    is_list,
-    plain_cells,
-)
+from nsl_nodenet.readers.tables.cells import Cells, as_strings, chunked, is_list, plain_cells, take
 from nsl_nodenet.readers.tables.names import listed, name_key
+from nsl_nodenet.readers.tables.nested import record_columns
 
 CHUNK_ROWS = 32_768
 _CHUNK_CELLS = 2**21
@@ -33,6 +27,7 @@ class Table:
         numbers: Each row's number in its file, as a spreadsheet or an editor would show it.
         origins: The name of each file in turn, with how many rows it gave.
         delimiter: That of a CSV file, which is a clue to its decimal mark.
+        notations: The decimal mark and date order that its columns show, once they were looked for.
     """
 
     columns: dict[str, Cells]
@@ -40,6 +35,7 @@ class Table:
     origins: tuple[tuple[str, int], ...]
     notes: tuple[str, ...] = ()
     delimiter: str = ","
+    notations: dict[str, str | None] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, columns: dict[str, Cells], name: str, first_number: int = 1) -> Self:
@@ -50,7 +46,7 @@ class Table:
     @classmethod
     def from_arrow(cls, data: Any, name: str, first_number: int = 1) -> Self:
         """Nested records become columns such as `meta.year`; categoricals become plain values."""
-        data = pa.table(data)
+        data = pa.Table.from_batches([data]) if isinstance(data, pa.RecordBatch) else data
         while any(map(pa.types.is_struct, data.schema.types)):
             data = data.flatten()
         plain = map(plain_cells, data.columns)
@@ -60,11 +56,9 @@ class Table:
 
     @classmethod
     def from_records(cls, records: Sequence[dict[Any, Any]], name: str, first_number: int = 1) -> Self:
-        records = [dict(_flattened(record)) for record in records]
-        keys = dict.fromkeys(key for record in records for key in record)
-        return cls.of(
-            {key: cells_of([record.get(key) for record in records]) for key in keys}, name, first_number
-        )
+        """A record without values is a row too."""
+        table = cls.of(record_columns(list(records), name), name)
+        return replace(table, numbers=np.arange(len(records)) + first_number, origins=((name, len(records)),))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -101,20 +95,21 @@ class Table:
             alike = [one for one in alike if one.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
 
-    def require(self, name: str, flag: str) -> str:
+    def require(self, name: str, keyword: str) -> str:
+        """The column that the option `keyword` names."""
         found = self.find(name)
         if found is None:
             raise InputError(
-                f"{self.name} has no column {name!r}. Give {flag} one of {listed(self.columns, 20)}."
+                f"{self.name} has no column {name!r}. Give {option(keyword)} one of {listed(self.columns, 20)}."
             )
         return found
 
-    def require_all(self, names: str, flag: str) -> list[str]:
+    def require_all(self, names: str, keyword: str) -> list[str]:
         """One column, or several with commas between them."""
-        return [self.require(name, flag) for name in ([names] if self.find(names) else names.split(","))]
+        return [self.require(name, keyword) for name in ([names] if self.find(names) else names.split(","))]
 
     def empty_column(self) -> Cells:
-        return pa.chunked_array([pa.nulls(len(self))])
+        return chunked(pa.nulls(len(self)))
 
     def slice(self, start: int) -> "Table":
         """The chunk of a one-file table that starts at this row."""
@@ -124,17 +119,9 @@ class Table:
 
     def only(self, kept: np.ndarray) -> "Table":
         """The rows of a one-file table where the mask is true."""
-        columns = {name: cells.filter(kept) for name, cells in self.columns.items()}
+        columns = {name: take(cells, kept) for name, cells in self.columns.items()}
         origins = ((self.name, int(kept.sum())),)
         return replace(self, columns=columns, numbers=self.numbers[kept], origins=origins)
-
-
-def _flattened(record: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def column_names(header: Sequence[str], where: str) -> list[str]:
@@ -147,15 +134,6 @@ def column_names(header: Sequence[str], where: str) -> list[str]:
             "or add a header row if there is none."
         )
     return names
-
-
-def tables_of_rows(rows: Iterable[tuple[int, Sequence[Any]]], names: list[str], name: str) -> Iterator[Table]:
-    """Chunks from numbered rows of Python values. Short rows end in empty cells."""
-    rows = iter(rows)
-    while chunk := list(islice(rows, chunk_rows(len(names)))):
-        numbers, values = zip(*chunk, strict=True)
-        columns = {column: cells_of(cells) for column, *cells in zip_longest(names, *values)}
-        yield Table(columns, np.array(numbers), ((name, len(chunk)),))
 
 
 def chunk_rows(values_per_row: int) -> int:
@@ -189,7 +167,5 @@ def joined(parts: list[Cells]) -> Cells:
         parts = [(part if numeric else as_strings(part)).cast(shared) for part in parts]
     elif types:
         (shared,) = types
-        parts = [
-            part if part.type == shared else pa.chunked_array([pa.nulls(len(part), shared)]) for part in parts
-        ]
+        parts = [part if part.type == shared else chunked(pa.nulls(len(part), shared)) for part in parts]
     return pa.chunked_array([piece for part in parts for piece in part.chunks], parts[0].type)
