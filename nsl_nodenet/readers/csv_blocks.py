@@ -96,7 +96,10 @@ def parse(text: str, delimiter: str, width: int) -> tuple[pa.Table, list[Any]]:
         # Only a single thread knows the rows' numbers.
         csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
         csv.ParseOptions(
-            delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),

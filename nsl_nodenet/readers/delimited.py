@@ -16,7 +16,13 @@ from nsl_nodenet.readers.csv_blocks import first_rows, parse, parse_uneven, text
 from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.tables.cells import Cells, chunked, filled_mask, raw_bytes
 from nsl_nodenet.readers.tables.filler import without_filler
-from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, Header, HeaderClues, find_header, is_comment
+from nsl_nodenet.readers.tables.headers import (
+    HEADER_SEARCH_ROWS,
+    Header,
+    HeaderClues,
+    find_header,
+    is_comment,
+)
 from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS
 from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.table import Table, column_names
@@ -74,7 +80,9 @@ def _find_layout(file: InputFile, encoding: str, clues: HeaderClues) -> _Layout 
     text, _ = next(text_blocks(file, encoding, delimiter, size, padded))
     rows = first_rows(text, delimiter, HEADER_SEARCH_ROWS, file.name)
     if file.format == "cites":
-        return _Layout(encoding, delimiter, Header(["cited", "citing"], clues.header_row(rows) or 0), 2, padded)
+        return _Layout(
+            encoding, delimiter, Header(["cited", "citing"], clues.header_row(rows) or 0), 2, padded
+        )
     header = find_header(rows, clues, file.name)
     if header is None:
         return None
@@ -87,14 +95,18 @@ def _find_layout(file: InputFile, encoding: str, clues: HeaderClues) -> _Layout 
         header = header._replace(names=column_names(["", *header.names], file.name))
     # Some databases add columns that their header lacks. Extra commas would more likely be text.
     unnamed = extra if extra > 1 and delimiter == "\t" else 0
-    return _Layout(encoding, delimiter, header, max(width, len(header.names) - header.implied), padded, unnamed)
+    return _Layout(
+        encoding, delimiter, header, max(width, len(header.names) - header.implied), padded, unnamed
+    )
 
 
 def _fit(file: InputFile, encoding: str, delimiter: str, size: int) -> tuple[float, bool, int] | tuple[()]:
     """Ranks a delimiter by the share of the first rows that it cuts alike. Empty if it leaves most whole."""
     single, several = parse(next(text_blocks(file, encoding, delimiter, size, True))[0], delimiter, 1)
     several = [row for row in several if not is_comment([row.text])]
-    whole = sum(bool(cell and cell.strip()) and not is_comment([cell]) for cell in single.column(0).to_pylist())
+    whole = sum(
+        bool(cell and cell.strip()) and not is_comment([cell]) for cell in single.column(0).to_pylist()
+    )
     # Titles stand above the first row that is cut, and do not count against it.
     if not several or len(several) <= whole - (several[0].number - 1) * (len(several) > 1):
         return ()
@@ -112,8 +124,8 @@ def _chunks(file: InputFile, layout: _Layout, every_row: bool) -> Iterator[Table
         if unclosed is not None and delimiter in ",;|":  # the others are often written without quoting
             above, uneven = parse(text[:unclosed] + "x", delimiter, 1)
             raise InputError(
-                f"{file.name}, row {done + len(above) + len(uneven)}: a cell that starts with a quote does not "
-                'end with one. Put the whole cell in quotes, and double any quote inside it ("").'
+                f"{file.name}, row {done + len(above) + len(uneven)}: a cell that starts with a quote "
+                'does not end with one. Put the whole cell in quotes, and double any quote inside it ("").'
             )
         cells, uneven = parse(text, delimiter, layout.width)
         count = len(cells) + len(uneven)
@@ -167,4 +179,6 @@ def _stored(cells: Cells, layout: _Layout) -> Cells:
     if layout.width < WIDE_TABLE_COLUMNS or cells.null_count or cells.num_chunks != 1:
         return cells
     digits = raw_bytes(cells.chunk(0)) - ord("0")
-    return chunked(from_numbers(digits)) if len(digits) == len(cells) and digits.max(initial=0) <= 9 else cells
+    return (
+        chunked(from_numbers(digits)) if len(digits) == len(cells) and digits.max(initial=0) <= 9 else cells
+    )

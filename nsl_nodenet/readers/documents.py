@@ -8,17 +8,20 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Schema, edgeless
+from nsl_nodenet.graph import Graph, Labels, Schema, edgeless
 from nsl_nodenet.readers import networks
 from nsl_nodenet.readers.files import as_paths, input_files, names_files
-from nsl_nodenet.readers.frames import is_from, memory_table
+from nsl_nodenet.readers.frames import is_from, memory_table, one_row
 from nsl_nodenet.readers.linqs import content_documents
 from nsl_nodenet.readers.matrices import array_labels, as_matrix
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.sources import data_set_name, read_graph, whole_graph_files
 from nsl_nodenet.readers.table_files import no_rows, sort_tables
-from nsl_nodenet.readers.tables.conform import Conformer
-from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.cells import as_objects
+from nsl_nodenet.readers.tables.conform import conform, schema_columns, schema_labels
+from nsl_nodenet.readers.tables.headers import HeaderClues
+from nsl_nodenet.readers.tables.ids import id_candidates, id_strings, is_index_name, usual_id_column
+from nsl_nodenet.readers.tables.split_column import read_split, usual_split_column
 from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table
 from nsl_nodenet.records.reading import is_records, read_record_chunks
 
@@ -45,16 +48,48 @@ def read_documents(
     options = ReadOptions(label=label, **settings)
     values = options.label_values if labels else None
     given = None if values is None else array_labels(values, _length(values), "label")
-    reader = Conformer(schema, options, classes, labels and given is None)
+    wanted = classes if labels and given is None else None
+    notes: list[str] = []
     done = 0
-    for raw in _raw_chunks(source, schema, options):
-        chunk = reader.from_table(raw, done) if isinstance(raw, Table) else reader.from_graph(raw)
+    for raw in _raw_chunks(one_row(source, schema), schema, options):
+        if isinstance(raw, Table):
+            chunk = _from_table(raw, schema, options, wanted, done, notes)
+        else:
+            chunk = conform(raw, schema)
+            chunk = replace(chunk, labels=Labels.unknown(chunk.node_count)) if wanted is None else chunk
         done += chunk.node_count
         if given is not None and done <= len(given.known):
             chunk = replace(chunk, labels=given.take(slice(done - chunk.node_count, done)))
         yield chunk
     if given is not None and done != len(given.known):
         raise InputError(f"There are {len(given.known):,} labels for {done:,} documents. Give one for each.")
+
+
+def _from_table(
+    table: Table,
+    schema: Schema,
+    options: ReadOptions,
+    classes: Sequence[str] | None,
+    first_row: int,
+    notes: list[str],
+) -> Graph:
+    id_column = (schema.id_column and table.find(schema.id_column)) or usual_id_column(table)
+    if options.id is not None:
+        id_column = id_candidates(table, options.id, for_edges=False)[0]
+    label = table.find(options.label_column or schema.label_column or "label")
+    taken = {id_column, label, usual_split_column(table), *filter(is_index_name, table.columns)}
+    columns = schema_columns(table, schema, options, taken, notes)
+    labels = None
+    split: dict[str, Any] = {}
+    if classes is not None:
+        labels = schema_labels(table, schema, options, classes)
+        given = options.split_column
+        if name := table.require(given, "split_column") if given else usual_split_column(table):
+            split, _ = read_split(table, name, options)
+    ids = as_objects(id_strings(table, id_column, first_row))
+    return edgeless(
+        ids, columns, labels, name=table.name, id_column=id_column, notes=(*table.notes, *notes), **split
+    )
 
 
 def _length(values: Any) -> int:
@@ -107,7 +142,7 @@ def _file_chunks(paths: list[str], schema: Schema, options: ReadOptions) -> Iter
             names = [name for spec in schema.columns for name in spec.parts[:10] or [spec.name]]
             empty = True
             for part in sort_tables(files, options)[0]:
-                for table in part.chunks(options, Expected(names)):
+                for table in part.chunks(options, HeaderClues(names, every_row=True)):
                     empty = False
                     yield table
             if empty:

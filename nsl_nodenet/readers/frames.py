@@ -30,7 +30,9 @@ def one_row(source: Any, schema: Schema) -> Any:
         return source
     names = {name_key(name) for spec in schema.columns for name in (spec.name, *spec.parts[:1])}
     # A column of texts may be indexed by words, one of which happens to be its own name.
-    is_column = len(source) > MAX_COLUMNS or name_key(str(source.name)) in names or source.index.dtype.kind != "O"
+    is_column = (
+        len(source) > MAX_COLUMNS or name_key(str(source.name)) in names or source.index.dtype.kind != "O"
+    )
     if is_column or names.isdisjoint(name_key(str(key)) for key in source.index):
         return source
     row = source.astype(object).where(source.notna(), None).to_dict()
@@ -67,8 +69,8 @@ def memory_edge_table(edges: Any) -> Table:
     if isinstance(edges, np.ndarray) and edges.ndim == 2:
         if edges.shape == (2, 3) and edges.dtype.kind in "iuf" and not (edges[:, 2] % 1).any():
             raise InputError(
-                "A 2 × 3 array may be three edges, or two edges with weights. Give a list of (source, target) "
-                "or (source, target, weight)."
+                "A 2 × 3 array may be three edges, or two edges with weights. "
+                "Give a list of (source, target) or (source, target, weight)."
             )
         columns = edges if len(edges) == 2 and edges.shape[1] > 3 else edges.T
         return _edge_list(columns, {len(columns)}, name)

@@ -30,7 +30,7 @@ from nsl_nodenet.readers.table_files import (
     sort_tables,
 )
 from nsl_nodenet.readers.tables.edges import link
-from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.nodes import EdgeTables, read_edges, table_graph
 from nsl_nodenet.readers.tables.table import Table
@@ -76,7 +76,7 @@ def _given_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> Any
 
 
 def _opener(parts: Sequence[TableFile], options: ReadOptions) -> EdgeTables:
-    def open_tables(expected: Expected) -> list[Table]:
+    def open_tables(expected: HeaderClues) -> list[Table]:
         tables = list(filter(None, (part.read(options, expected) for part in parts)))
         if not tables:
             raise InputError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.table import Table, concatenate
 
@@ -25,7 +25,7 @@ class TableFile:
     file: InputFile
     sheet: str | None = None
 
-    def chunks(self, options: ReadOptions, expected: Expected, *, whole: bool = False) -> Iterator[Table]:
+    def chunks(self, options: ReadOptions, expected: HeaderClues, *, whole: bool = False) -> Iterator[Table]:
         """Each format's library is imported only when a file needs it."""
         if self.sheet is not None:
             from nsl_nodenet.readers.excel import sheet_tables
@@ -45,14 +45,14 @@ class TableFile:
             chunks = delimited_tables(self.file, options.encoding, expected)
         return filter(len, chunks)
 
-    def read(self, options: ReadOptions, expected: Expected) -> Table | None:
+    def read(self, options: ReadOptions, expected: HeaderClues) -> Table | None:
         """None if there are no rows."""
         chunks = list(self.chunks(options, expected, whole=True))
         return concatenate(chunks) if chunks else None
 
     def cell_count(self, options: ReadOptions) -> int:
         """Tells a sheet of data from a cover sheet."""
-        return sum(len(chunk) * len(chunk.columns) for chunk in self.chunks(options, Expected()))
+        return sum(len(chunk) * len(chunk.columns) for chunk in self.chunks(options, HeaderClues()))
 
     def holds_edges(self, options: ReadOptions) -> bool:
         name = self.sheet or self.file.stem
@@ -60,7 +60,7 @@ class TableFile:
             return True
         if bool(_EDGE_NAMES.search(name)) != bool(_NODE_NAMES.search(name)):
             return bool(_EDGE_NAMES.search(name))
-        first = next(self.chunks(options, Expected(is_node=lambda _: False)), None)
+        first = next(self.chunks(options, HeaderClues(is_node=lambda _: False)), None)
         return first is not None and edge_ends(list(first.columns)) is not None
 
 
@@ -132,7 +132,7 @@ def edge_table_files(files: Sequence[InputFile], options: ReadOptions) -> list[T
 
 def read_node_tables(parts: Sequence[TableFile], options: ReadOptions) -> Table:
     """The rows of all parts, which must have the same columns, in any order."""
-    expected = Expected((*filter(None, (options.id, options.label_column)), *options.types, "id", "label"))
+    expected = HeaderClues((*filter(None, (options.id, options.label_column)), *options.types, "id", "label"))
     tables = [(part, table) for part in parts if (table := part.read(options, expected)) is not None]
     if not tables:
         raise no_rows(parts[0].file.name)

@@ -37,13 +37,14 @@ def text_encoding(file: InputFile, given: str | None) -> tuple[str, tuple[str, .
 
 
 def _telling_bytes(file: InputFile) -> bytes:
-    """The first lines that are not plain ASCII, which reads the same in any encoding."""
+    """The first lines that are not plain ASCII, which reads the same in any encoding, and a few that are."""
     with file.path.open("rb") as stream:
         while block := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
             if b"\0" in block[:4096] and stream.tell() == len(block):
                 return block  # UTF-16 or binary, in which bytes do not show the lines
             if not block.isascii():
-                return b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+                lines = enumerate(block.splitlines(keepends=True))
+                return b"".join(line for number, line in lines if number < 3 or not line.isascii())
     return b""
 
 

@@ -23,7 +23,6 @@ NOISE = np.random.default_rng(0).bytes(5000)
         ("a.csv", GOOD + ",4,q\n", r"row 5, column 'id': the id is empty"),
         ("a.csv", GOOD + "\nd,inf,q\n", r"row 6, column 'x': inf is infinite"),
         ("a.csv", GOOD + "d,1e39,q\n", r"row 5, column 'x': 1e39 is infinite or beyond"),
-        ("a.csv", GOOD + "d,many,q\n", r"row 5, column 'x': 'many' is not a number.*--type"),
         ("a.csv", GOOD + "d,4\n", r"row 5: 2 cells, where 3"),
         ("a.csv", GOOD + "d,4,q,r\n", r"row 5: 4 cells, where 3"),
         ("a.csv", GOOD + 'd,4,"q\ne,5,p\n', r"row 5: a cell that starts with a quote"),

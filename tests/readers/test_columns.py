@@ -32,10 +32,27 @@ from nsl_nodenet.readers import read_graph
         (["图神经网络的综述", "数据库系统的查询优化"], "text", ["图神经网络的综述", "数据库系统的查询优化"]),
         ([[0.5, 1], [2, 3], None], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
         (["[0.5, 1]", "[2.  3.]", ""], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
-        ([[4, 17], [9], []], "tokens", ["4 17", "9", ""]),
-        ([[4000, 17], [9, 0]], "tokens", ["4000 17", "9 0"]),
-        (["['deep nets', 'x']", '["a, b"]'], "tokens", ["deep_nets x", "a,_b"]),
-        (["a;b", "b", "c; a"], "tokens", ["a b", "b", "c a"]),
+        ([[4, 17], [9], []], "tokens", ["4;17", "9", ""]),
+        ([[4000, 17], [9, 0]], "tokens", ["4000;17", "9;0"]),
+        (["['deep nets', 'x']", '["a, b"]'], "tokens", ["deep nets;x", "a, b"]),
+        (["a;b", "b", "c; a"], "tokens", ["a;b", "b", "c;a"]),
+        (
+            ["Hull, J.;Drake, S.", "Drake, S.", "Ng, A."],
+            "tokens",
+            ["Hull, J.;Drake, S.", "Drake, S.", "Ng, A."],
+        ),
+        ([[900, 0, 3], [0, 7, 0]], "matrix", [[900, 0, 3], [0, 7, 0]]),
+        (
+            [["Query plans on flash storage"], [], ["On the theory of joins"]],
+            "text",
+            ["Query plans on flash storage", "", "On the theory of joins"],
+        ),
+        ([["ai"], ["db"], []], "tokens", ["ai", "db", ""]),
+        (
+            ["2024-01-31 20:00 EST", "Wed, 31 Jan 2024 20:00:00 JST", "2024-01-31 20:00 CET"],
+            "date",
+            ["2024-02-01T01:00:00", "2024-01-31T11:00:00", "2024-01-31T19:00:00"],
+        ),
     ],
 )
 def test_kinds_and_values(cells, kind, values, contents):
@@ -44,10 +61,10 @@ def test_kinds_and_values(cells, kind, values, contents):
 
 def test_an_ambiguous_cell_asks_unless_a_flag_or_another_column_tells(contents):
     for cells, flag, other, given, expected in [
-        (["1,234", "5"], "--decimal", ["0,5", "2"], {"decimal": ","}, pytest.approx([1.234, 5])),
+        (["1,234", "5"], "decimal=", ["0,5", "2"], {"decimal": ","}, pytest.approx([1.234, 5])),
         (
             ["01/02/2024", "03/02/2024"],
-            "--date-order",
+            "date_order=",
             ["1/31/2024", ""],
             {"date_order": "mdy"},
             ["2024-01-02", "2024-03-02"],
@@ -66,7 +83,7 @@ def test_a_point_groups_thousands_only_beside_decimal_commas():
 
 def test_a_point_may_group_thousands_in_a_semicolon_file(write):
     path = write("a.csv", "id;x\na;1.200\nb;35\n")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal=','"):
         read_graph(path)
     assert read_graph(path, decimal=",").columns[0].values.tolist() == [1200, 35]
 
@@ -145,6 +162,19 @@ def test_many_numeric_columns_become_one_sparse_matrix(dtype, tmp_path):
         (["a;b", "b", ""], [["a", "b"], ["b"], []]),
         (["a, b", "b", "a"], [["a", "b"], ["b"], ["a"]]),
         (["Physics, Applied", "Physics, Nuclear"], [["Physics, Applied"], ["Physics, Nuclear"]]),
+        (
+            ["A, Old", "B, Old", "A, New", "B, New", "A"],
+            [["A, Old"], ["B, Old"], ["A, New"], ["B, New"], ["A"]],
+        ),
+        (["A, Old; B", "B", "A, Old"], [["A, Old", "B"], ["B"], ["A, Old"]]),
+        (["a,b", "b,c", "a,c"], [["a", "b"], ["b", "c"], ["a", "c"]]),
+        (["[0, 10]", "[10, 20]", "[20, 30]"], [["[0, 10]"], ["[10, 20]"], ["[20, 30]"]]),
+        (["[0, 10]", "(10, 20]", "more"], [["[0, 10]"], ["(10, 20]"], ["more"]]),
+        (["[Nice, France]", "[Bath, England]"], [["[Nice, France]"], ["[Bath, England]"]]),
+        (["[1, 3]", "[2, 3]", "[1, 2]"], [["1", "3"], ["2", "3"], ["1", "2"]]),
+        (["mPa", "mPa", "mPa", "MPa"], [["mPa"], ["mPa"], ["mPa"], ["MPa"]]),
+        (["Polish", "polish"], [["Polish"], ["polish"]]),
+        (["1", "1.0", "1", "2"], [["1"], ["1"], ["1"], ["2"]]),
         ([["a", "b"], [], ["b"]], [["a", "b"], [], ["b"]]),
         ([[0, 1, 0], [1, 0, 0], None], [["1"], ["0"], []]),
         (["[0. 1. 1.]", "[1. 0. 0.]"], [["1", "2"], ["0"]]),
@@ -159,6 +189,45 @@ def test_labels(cells, labels, contents):
     graph = read_graph({"c": cells}, label="c")
     assert contents(graph)["labels"] == labels
     assert graph.labels.multi == any(len(names) > 1 for names in labels)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array([10, 2, 10]),
+        np.array([0.5, 10.0, 2.0]),
+        np.array([True, False, True]),
+        np.array(["07", "7", "7"]),
+    ],
+)
+def test_labels_come_back_in_their_own_type(labels):
+    sources = [(np.eye(3), labels), (np.eye(3), labels.tolist()), (pd.DataFrame({"y": labels}), "y")]
+    for graph in (read_graph(source, label=label) for source, label in sources):
+        classes = graph.schema.typed(graph.labels.classes)
+        assert classes.tolist() == sorted(set(labels.tolist()), key=lambda one: (float(one), str(one)))
+        assert list(map(repr, classes[graph.labels.codes].tolist())) == list(map(repr, labels.tolist()))
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [(["1", "2"], "3-4"), (["1", "2"], "82,148"), (["2024-01-31", "2023-05-06"], "in press")],
+)
+def test_an_odd_cell_counts_as_empty_and_is_named(usual, odd, contents):
+    graph = read_graph({"x": [*usual * 15, odd]})
+    *values, last = contents(graph)["columns"]["x"][1]
+    assert all(values) and not last
+    assert any(f"{odd!r} (the node table, row 30)" in note for note in graph.notes)
+
+
+def test_a_time_zone_with_several_meanings_stops():
+    with pytest.raises(InputError, match=r"row 1, column 'x': IST does not name one time zone"):
+        read_graph({"x": ["2024-01-31 20:00 EST", "2024-01-31 20:00 IST"]})
+
+
+def test_two_rows_of_three_whole_numbers_are_not_taken_for_weighted_edges():
+    with pytest.raises(InputError, match="three edges, or two edges with weights"):
+        read_graph({"id": [0, 1, 2, 3]}, np.array([[0, 1, 2], [1, 2, 3]]))
+    assert read_graph({"id": [0, 1, 2, 3]}, np.array([[0, 1, 0.5], [1, 2, 3]])).edge_count == 2
 
 
 def test_a_column_per_class(contents):

@@ -28,7 +28,10 @@ def served(write, tmp_path, monkeypatch):
     )
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in FILES.items()}
-    local = datasets.DataSet("linqs/cora", f"http://127.0.0.1:{server.server_port}", checksums, "cora.tgz")
+    urls = tuple(
+        f"http://127.0.0.1:{server.server_port}/{path}" for path in ("cora.tgz", "moved/cora.tar.gz")
+    )
+    local = datasets.DataSet("linqs/cora", urls, checksums)
     monkeypatch.setattr(datasets, "DATA_SETS", {"cora": local})
     monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "cache")
     monkeypatch.delenv("NSL_NODENET_DATA", raising=False)
@@ -51,10 +54,16 @@ def test_a_data_set_is_downloaded_once(served, tmp_path, contents):
     assert contents(read_graph("cora", directed=True)) == expected
 
 
+def test_the_second_address_serves_when_the_first_is_gone(served, tmp_path):
+    (tmp_path / "www/moved").mkdir()
+    (tmp_path / "www/cora.tgz").rename(tmp_path / "www/moved/cora.tar.gz")
+    assert read_graph("cora").ids.tolist() == ["a", "b", "c"]
+
+
 def test_single_files_are_verified_by_git_blob_id(served, write, monkeypatch):
     write("www/ind.x.y", "hello\n")
     blob_id = "ce013625030ba8dba906f756967f9e9ca394464a"
-    local = datasets.DataSet("planetoid", datasets.DATA_SETS["cora"].url, {"ind.x.y": blob_id})
+    local = datasets.DataSet("planetoid", (f"http://127.0.0.1:{served.server_port}/",), {"ind.x.y": blob_id})
     monkeypatch.setitem(datasets.DATA_SETS, "x", local)
     assert datasets.data_set_files("x")[0].endswith("cache/planetoid/ind.x.y")
 

@@ -17,6 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers import read_graph
 
 LONG_ID = "1234567890123456789012"
@@ -93,7 +94,10 @@ SAVED = {
     "reversed.csv": lambda rows: text([row[::-1] for row in rows]),
     "pandas.csv": lambda rows: frame(rows).to_csv(),
     "units.csv": lambda rows: text([rows[0], ["", "", "(kg)", *[""] * (len(rows[0]) - 3)], *rows[1:]]),
-    "totals.csv": lambda rows: text([*rows, ["Total", None, 3, *[None] * (len(rows[0]) - 3)]]),
+    "totals.csv": lambda rows: text(
+        [*rows, ["Total", None, sum(row[2] or 0 for row in rows[1:]), *[None] * (len(rows[0]) - 3)]]
+    ),
+    "trailing-tabs.tsv": lambda rows: text([rows[0], *([*row, ""] for row in rows[1:])], delimiter="\t"),
     "a.csv.gz": lambda rows: gzip.compress(text(rows).encode()),
     "a.csv.bz2": lambda rows: bz2.compress(text(rows).encode()),
     "a.csv.xz": lambda rows: lzma.compress(text(rows).encode()),
@@ -225,6 +229,61 @@ def test_rows_after_an_irregular_one_are_read_once(write):
     assert read_graph(write("a.csv", "id,title\n" + "".join(rows))).ids.tolist() == list(
         map(str, range(120_000))
     )
+
+
+def test_a_last_row_called_total_is_data_unless_it_is_the_sum(write):
+    rows = "id,staff,sector\nBrick,90,1\nClay,150,2\n"
+    assert read_graph(write("a.csv", rows + "Total,100,\n")).ids.tolist() == ["Brick", "Clay", "Total"]
+    assert read_graph(write("b.csv", rows + "Total,240,\n")).ids.tolist() == ["Brick", "Clay"]
+
+
+def test_quotation_marks_in_a_tsv_that_quotes_nothing_are_text(write):
+    titles = ['"Echo" in caves', '"Never closed', 'A 5" disk', "Plain words", '"Two" and "three"']
+    rows = "".join(f"p{number}\t{title}\tx\t\r\n" for number, title in enumerate(titles))
+    assert read_graph(write("a.tsv", "id\ttitle\tlabel\r\n" + rows)).columns[0].values.tolist() == titles
+
+
+def test_cells_of_many_lines_are_whole_throughout_a_large_file(write):
+    rows = [(f"p{number}", f'One, "two"\n{number}\n' * 40) for number in range(7000)]
+    graph = read_graph(write("a.csv", text([("id", "text"), *rows])))
+    assert list(zip(graph.ids, graph.columns[0].values, strict=True)) == rows
+
+
+def test_tabs_win_over_many_commas(write):
+    rows = "".join(f"{number}\t{'0,1,' * 1500}{number % 2}\t{number % 3}\n" for number in range(6))
+    nodes, edges = (
+        write("n.txt", "node_id\tfeature\tlabel\n" + rows),
+        write("e.txt", "node_id\tnode_id\n3\t1\n"),
+    )
+    graph = read_graph(nodes, edges)
+    assert (graph.columns[0].values.shape, graph.edge_count) == ((6, 3001), 1)
+
+
+def test_columns_beyond_the_header_are_left_out_of_a_tsv_and_stop_a_csv(write):
+    rows = [["id", "title", "label"], ["a", "x y", "p", 1, 1], ["b", "y z", "q", 2, 2]]
+    graph = read_graph(write("a.tsv", text(rows, delimiter="\t")), label="label")
+    assert graph.labels.classes == ("p", "q") and any("last 2 columns" in note for note in graph.notes)
+    with pytest.raises(InputError, match="row 2: 5 cells, where 3"):
+        read_graph(write("a.csv", text(rows)))
+
+
+@pytest.mark.parametrize("ids", [[31336, 1061, 35, 40], ["p0", "p1", "p2", "p10"]])
+@pytest.mark.parametrize("labels", ["abab", "1010"])
+def test_a_list_of_labels_needs_no_header(ids, labels, write):
+    graph = read_graph(write("a.csv", text(zip(ids, labels, strict=True))))
+    assert graph.ids.tolist() == list(map(str, ids))
+    assert "".join(graph.labels.classes[code] for code in graph.labels.codes) == labels
+
+
+def test_any_other_table_without_a_header_is_refused(write):
+    rows = [[f"p{number}", f"A title of six words {'x' * number}", "ab"[number % 2]] for number in range(5)]
+    with pytest.raises(InputError, match="seems to have no header: its first row, 'p0'"):
+        read_graph(write("a.csv", text(rows)))
+
+
+@pytest.mark.parametrize("header", ["land,2019,2020", ",0,1", "land,w1,w2"])
+def test_years_and_positions_are_names(header, write):
+    assert read_graph(write("a.csv", f"{header}\nx,5,1\ny,7,2\nz,3,1\n")).node_count == 3
 
 
 def test_json_ids_keep_their_spelling(write):

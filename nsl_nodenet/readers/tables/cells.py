@@ -73,7 +73,9 @@ def _few_values(values: Sequence[Any]) -> Any:
 
 
 def _arrow(values: np.ndarray) -> Any:
-    return from_numbers(values.view(np.uint8)).cast(pa.bool_()) if values.dtype == bool else from_numbers(values)
+    return (
+        from_numbers(values.view(np.uint8)).cast(pa.bool_()) if values.dtype == bool else from_numbers(values)
+    )
 
 
 def _texts(strings: Iterable[str]) -> Cells:

@@ -12,7 +12,9 @@ from nsl_nodenet.readers.tables.lists import bracketed_items
 _SEPARATORS = ";|,"
 
 
-def split_cells(cells: list[str], separator: str | None, classes: Sequence[str]) -> tuple[list[list[str]], str | None]:
+def split_cells(
+    cells: list[str], separator: str | None, classes: Sequence[str]
+) -> tuple[list[list[str]], str | None]:
     """The names in each distinct cell, and the separator that a model has to remember.
 
     With a model's `classes`, each cell is read by itself. In training the other cells are the evidence.
@@ -23,7 +25,9 @@ def split_cells(cells: list[str], separator: str | None, classes: Sequence[str])
         lists = [None] * len(cells)
     plain = [cell for cell, items in zip(cells, lists, strict=True) if items is None and cell]
     if separator is None and not classes:
-        separator = next((one for one in _SEPARATORS if _separates(one, [_parts(c, one) for c in plain])), None)
+        separator = next(
+            (one for one in _SEPARATORS if _separates(one, [_parts(c, one) for c in plain])), None
+        )
         if separator is None and any(re.search(r"[;|,\[{]", cell) for cell in plain) and not any(lists):
             separator = "none"
     keys = set(map(class_key, classes))
@@ -36,7 +40,9 @@ def split_cells(cells: list[str], separator: str | None, classes: Sequence[str])
         splits = (_parts(cell, one) for one in _SEPARATORS)
         return next((parts for parts in splits if parts and keys >= set(map(class_key, parts))), [cell])
 
-    return [names(cell) if items is None else items for cell, items in zip(cells, lists, strict=True)], separator
+    return [
+        names(cell) if items is None else items for cell, items in zip(cells, lists, strict=True)
+    ], separator
 
 
 def _parts(cell: str, separator: str) -> list[str]:

@@ -22,7 +22,9 @@ def schema_columns(
     found = {name: table.find(name) for names in wanted for name in names}
     # A column that has the very name of one of the model's cannot stand in for another.
     if missing := [name for name, one in found.items() if one is None or (one != name and one in found)]:
-        raise _lacking(table.name, missing, table.columns, "Add or rename the column; its cells may be empty.")
+        raise _lacking(
+            table.name, missing, table.columns, "Add or rename the column; its cells may be empty."
+        )
     return tuple(
         read_wide(table, [str(found[name]) for name in names], spec, options, notes)
         if len(names) > 1
@@ -31,7 +33,9 @@ def schema_columns(
     )
 
 
-def _source_names(table: Table, schema: Schema, spec: ColumnSpec, taken: Collection[str | None]) -> Sequence[str]:
+def _source_names(
+    table: Table, schema: Schema, spec: ColumnSpec, taken: Collection[str | None]
+) -> Sequence[str]:
     """The table's columns that make up one of the model's."""
     if spec.kind is not Kind.MATRIX or table.find(spec.name):
         return [spec.name]
@@ -83,7 +87,9 @@ def _converted(column: Column, spec: ColumnSpec, where: str, notes: list[str]) -
     if column.kind is Kind.TOKENS:
         # Format 1 wrote the spaces inside a token as underscores.
         space = "_" if column.notation or " " in (spec.notation or " ") else " "
-        values = [[one.replace("_", space) for one in cell.split(column.spec.joiner) if one] for cell in values]
+        values = [
+            [one.replace("_", space) for one in cell.split(column.spec.joiner) if one] for cell in values
+        ]
     elif column.kind is Kind.MATRIX:
         values = values.sum(axis=1)  # of width 1
     return read_column(Table.of({spec.name: cells_of(values)}, where), spec.name, spec, ReadOptions(), notes)

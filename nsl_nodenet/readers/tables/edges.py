@@ -11,7 +11,6 @@ from nsl_nodenet.graph import Graph, with_edges
 from nsl_nodenet.graph.diagnostics import UNKNOWN_IDS_NOTE
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_strings, sample
-from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.ids import is_index_name, rows_of
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.numbers import read_numbers
@@ -56,7 +55,7 @@ def read_edge_rows(tables: Sequence[Table], options: ReadOptions, possible_ids: 
 def _ends(table: Table, options: ReadOptions, possible_ids: Cells) -> tuple[str, str]:
     given = [
         None if name is None else table.require(name, flag)
-        for name, flag in ((options.edge_source, "--edge-source"), (options.edge_target, "--edge-target"))
+        for name, flag in ((options.edge_source, "edge_source"), (options.edge_target, "edge_target"))
     ]
     found: Sequence[str] | None = edge_ends(list(table.columns))
     if not found and not all(given):
@@ -83,13 +82,13 @@ def _names_nodes(cells: Cells, ids: Cells) -> bool:
 
 def _weight_column(table: Table, options: ReadOptions, ends: tuple[str, str]) -> str | None:
     if options.edge_weight is not None:
-        return None if options.edge_weight == "none" else table.require(options.edge_weight, "--edge-weight")
+        return None if options.edge_weight == "none" else table.require(options.edge_weight, "edge_weight")
     return next((name for name in table.named(_WEIGHT_KEYS) if name not in ends), None)
 
 
 def _weights(table: Table, name: str, options: ReadOptions) -> np.ndarray:
     """An empty cell is 1, as in NSL."""
-    weights = read_numbers(table, name, Conventions(options), ", or give --edge-weight none")
+    weights = read_numbers(table, name, options, ", or give --edge-weight none")
     if len(bad := np.flatnonzero(weights < 0)):
         problem = f"the weight {weights[bad[0]]:g} is negative. Remove the row, or give --edge-weight none."
         raise table.error(bad[0], name, problem)

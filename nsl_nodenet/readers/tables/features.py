@@ -5,17 +5,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from nsl_nodenet.graph import Column, Kind, Labels, matrix_column
+from nsl_nodenet.graph import Column, Kind, Labels
 from nsl_nodenet.graph.label_copies import without_label_copies
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_strings, filled_mask, matches, sample
-from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.ids import is_id_name, is_index_name
-from nsl_nodenet.readers.tables.kinds import gather_numbers, infer_kind, read_column
+from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind, read_column, read_wide
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
-
-WIDE_TABLE_COLUMNS = 100
 
 
 def feature_columns(
@@ -23,10 +20,9 @@ def feature_columns(
     taken: Collection[str | None],
     labels: Labels,
     options: ReadOptions,
-    conventions: Conventions,
 ) -> tuple[tuple[Column, ...], list[str]]:
     """The features among the columns not `taken` for another purpose, and notes on the choice."""
-    given = {table.require(name, "--type"): Kind(kind) for name, kind in options.types.items()}
+    given = {table.require(name, "types"): Kind(kind) for name, kind in options.types.items()}
     ignored = ignored_columns(table, options)
     kinds = {
         name: given.get(name) or _feature_kind(table, name)
@@ -42,10 +38,11 @@ def feature_columns(
 
     left_out: dict[str, list[str]] = {}
     columns = []
+    notes: list[str] = []
     for name, kind in kinds.items():
         reason = None if name in given else _reason_from_cells(table, name, kind)
         if kind is not None and not reason:
-            column = read_column(table, name, kind, conventions, remedy=f", or give --type {name}=category")
+            column = read_column(table, name, kind, options, notes)
             reason = None if name in given else _reason_from_values(column)
         if reason:
             left_out.setdefault(reason, []).append(name)
@@ -53,13 +50,13 @@ def feature_columns(
             columns.append(column)
     if wide:
         name = "numbers" if "features" in table.columns else "features"
-        columns.append(matrix_column(gather_numbers(table, wide, conventions), name, tuple(wide)))
+        columns.append(read_wide(table, wide, name, options, notes))
     features, left_out["a copy of the label"] = without_label_copies(columns, labels, given)
-    return features, _notes(features, left_out)
+    return features, notes + _notes(features, left_out)
 
 
 def ignored_columns(table: Table, options: ReadOptions) -> set[str]:
-    return {name for names in options.ignore for name in table.require_all(names, "--ignore")}
+    return {name for names in options.ignore for name in table.require_all(names, "ignore")}
 
 
 def _notes(features: Sequence[Column], left_out: dict[str, list[str]]) -> list[str]:

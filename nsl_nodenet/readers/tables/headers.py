@@ -120,7 +120,9 @@ def find_header(rows: Sequence[Sequence[str]], clues: HeaderClues, where: str) -
         while start and clues.is_edge(rows[start - 1]) and not is_comment(rows[start - 1]):
             start -= 1
         return Header(edge_list_names(len(first)), start, implied=True)
-    below = list(zip(*(row for row in rows[start + 1 :] if len(row) == len(first) and row != first), strict=True))
+    below = list(
+        zip(*(row for row in rows[start + 1 :] if len(row) == len(first) and row != first), strict=True)
+    )
     if clues.is_node is not None:
         if len(first) > 1 and first[0] == first[1]:
             first[:2] = edge_list_names(2)[:2]
@@ -150,5 +152,7 @@ def _is_data(first: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
 
 
 def _shape(cell: str) -> str:
-    """The same for `p1` and `p25`, and for all long texts."""
+    """The same for `p1` and `p25`, for all years, and for all long texts."""
+    if re.fullmatch(r"(19|20)\d\d", cell):
+        return "2000"
     return "..." if len(cell.split()) > 5 else re.sub("[0-9]+", "0", cell.strip())

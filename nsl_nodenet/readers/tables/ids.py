@@ -49,7 +49,7 @@ def usual_id_column(table: Table) -> str | None:
 def id_candidates(table: Table, given: str | None, *, for_edges: bool) -> list[str | None]:
     """Columns that may hold the ids, the likeliest first. None stands for row numbers."""
     if given is not None:
-        return [None if given == "none" and not table.find(given) else table.require(given, "--id")]
+        return [None if given == "none" and not table.find(given) else table.require(given, "id")]
     if sure := table.named(_ID_KEYS):
         return list(sure)
     likely = [

@@ -146,7 +146,9 @@ def _parse(table: Table, name: str, spec: ColumnSpec, options: ReadOptions, note
     if spec.kind is Kind.BOOLEAN:
         parsed = parse_booleans(table, name)
     else:
-        parsed = (parse_dates if spec.kind is Kind.DATE else parse_numbers)(table, name, options, spec.notation)
+        parsed = (parse_dates if spec.kind is Kind.DATE else parse_numbers)(
+            table, name, options, spec.notation
+        )
     opening = f"In column {spec.name!r}, cells that are not clearly a {spec.kind} count as empty"
     if len(parsed.odd) and not any(note.startswith(opening) for note in notes):
         row = int(parsed.odd[0])
@@ -165,7 +167,9 @@ def read_wide(
         cells = table.columns[name]
         first = cells.drop_null()[:1].to_pylist() if is_string(cells.type) else []
         is_boolean = first and re.fullmatch(f"{TRUE}|{FALSE}", first[0].strip(), re.IGNORECASE)
-        parsed = _parse(table, name, replace(spec, kind=Kind.BOOLEAN if is_boolean else Kind.NUMBER), options, notes)
+        parsed = _parse(
+            table, name, replace(spec, kind=Kind.BOOLEAN if is_boolean else Kind.NUMBER), options, notes
+        )
         rows.append(np.flatnonzero(parsed.values != 0).astype(np.int32))
         values.append(parsed.values[rows[-1]].astype(np.float32))
         marks.append(parsed.notation or "")

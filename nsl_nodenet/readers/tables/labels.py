@@ -157,7 +157,9 @@ def _distinct(values: list[Any]) -> tuple[np.ndarray, list[tuple[Any, ...]]]:
     try:
         return np.array([code_of.setdefault(row, len(code_of)) for row in rows], np.intp), list(code_of)
     except TypeError:
-        raise InputError("The labels are nested. Give a name, or a flat list of names, for each row.") from None
+        raise InputError(
+            "The labels are nested. Give a name, or a flat list of names, for each row."
+        ) from None
 
 
 def _value_type(values: Iterable[Any]) -> str:

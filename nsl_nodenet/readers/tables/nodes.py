@@ -12,10 +12,9 @@ from nsl_nodenet.readers.limits import MAX_NODES, check_limit
 from nsl_nodenet.readers.matrices import array_labels
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, as_objects
-from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.edges import EdgeRows, link, read_edge_rows
 from nsl_nodenet.readers.tables.features import feature_columns, ignored_columns
-from nsl_nodenet.readers.tables.headers import Expected
+from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings
 from nsl_nodenet.readers.tables.labels import choose_label, read_labels
 from nsl_nodenet.readers.tables.names import edge_ends
@@ -23,12 +22,12 @@ from nsl_nodenet.readers.tables.split_column import read_split, usual_split_colu
 from nsl_nodenet.readers.tables.table import Table, joined
 
 # Edge tables are opened after the nodes, whose ids tell a header from a first edge.
-EdgeTables = Callable[[Expected], Sequence[Table]]
+EdgeTables = Callable[[HeaderClues], Sequence[Table]]
 
 
 def read_edges(open_tables: EdgeTables, possible_ids: Cells, options: ReadOptions) -> EdgeRows | None:
     names = tuple(filter(None, (options.edge_source, options.edge_target)))
-    tables = open_tables(Expected(names, lambda cell: pc.index(possible_ids, cell).as_py() >= 0))
+    tables = open_tables(HeaderClues(names, lambda cell: pc.index(possible_ids, cell).as_py() >= 0))
     return read_edge_rows(tables, options, possible_ids) if tables else None
 
 
@@ -53,8 +52,7 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
         origin = "row numbers, from 0" if id_column is None else f"in column {id_column!r}"
         notes.append(f"Ids are {origin} (--id chooses another column).")
 
-    conventions = Conventions(options)
-    split_column = table.require(options.split_column, "--split-column") if options.split_column else None
+    split_column = table.require(options.split_column, "split_column") if options.split_column else None
     split_column = split_column or usual_split_column(table)
     label_columns = _label_columns(table, options, [id_column, split_column], notes)
     labels = Labels.unknown(len(table))
@@ -65,12 +63,12 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
         notes += label_notes
     split: dict[str, Any] = {}
     if split_column is not None and split_column not in label_columns:
-        split, note = read_split(table, split_column, conventions)
+        split, note = read_split(table, split_column, options)
         notes.append(note)
 
     typed = set(map(table.find, options.types))
     taken = {*label_columns, *({id_column, split_column} - typed)}
-    columns, feature_notes = feature_columns(table, taken, labels, options, conventions)
+    columns, feature_notes = feature_columns(table, taken, labels, options)
     graph = edgeless(
         objects,
         columns,
@@ -118,7 +116,7 @@ def _label_columns(
     if options.label_values is not None or (options.label == "none" and not table.find("none")):
         return []
     if options.label is not None:
-        columns = table.require_all(options.label, "--label")
+        columns = table.require_all(options.label, "label")
         if options.split_column and taken[1] in columns:
             raise InputError(
                 f"--label and --split-column both name {taken[1]!r}. Give two different columns."

@@ -6,8 +6,8 @@ import numpy as np
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Kind, Role
+from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
-from nsl_nodenet.readers.tables.conventions import Conventions
 from nsl_nodenet.readers.tables.dates import read_moments
 from nsl_nodenet.readers.tables.kinds import infer_kind
 from nsl_nodenet.readers.tables.names import name_key
@@ -33,15 +33,15 @@ def usual_split_column(table: Table) -> str | None:
     return None
 
 
-def read_split(table: Table, name: str, conventions: Conventions) -> tuple[dict[str, Any], str]:
+def read_split(table: Table, name: str, options: ReadOptions) -> tuple[dict[str, Any], str]:
     """The Graph fields that the column sets, and a note."""
     kind = infer_kind(name, table.columns[name])
     by_time = f"Split by column {name!r}: the nodes with its highest values are held out."
     if kind is Kind.DATE:
-        codes, moments = read_moments(table, name, conventions)
+        codes, moments = read_moments(table, name, options)
         return {"times": np.where(np.isnat(moments), np.nan, moments.astype(np.int64))[codes]}, by_time
     if kind is Kind.NUMBER:
-        times = read_numbers(table, name, conventions)
+        times = read_numbers(table, name, options)
         if np.isin(times[~np.isnan(times)], (-1, 0, 1, 2)).all():
             raise InputError(
                 f"{table.name}, column {name!r}: codes such as 0, 1 and 2 do not say which part is which. "

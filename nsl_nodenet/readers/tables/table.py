@@ -99,9 +99,8 @@ class Table:
         """The column that the option `keyword` names."""
         found = self.find(name)
         if found is None:
-            raise InputError(
-                f"{self.name} has no column {name!r}. Give {option(keyword)} one of {listed(self.columns, 20)}."
-            )
+            choices = listed(self.columns, 20)
+            raise InputError(f"{self.name} has no column {name!r}. Give {option(keyword)} one of {choices}.")
         return found
 
     def require_all(self, names: str, keyword: str) -> list[str]:
