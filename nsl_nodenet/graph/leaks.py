@@ -140,7 +140,9 @@ def _leaking_parts(matrix: Any, labels: Labels) -> np.ndarray:
     # Half are of the largest class, so that a rare class shows, and a leak cannot be mostly zeros.
     largest = labels.codes == np.bincount(labels.codes).argmax()
     half = min(_SCREENED_ROWS // 2, largest.sum(), (~largest).sum())
-    rows = np.sort(np.r_[np.flatnonzero(largest)[:half], np.flatnonzero(~largest)[:half]])
+    if half < _FEWEST_MEMBERS:
+        return leaking
+    rows = np.column_stack([np.flatnonzero(largest)[:half], np.flatnonzero(~largest)[:half]]).ravel()
     screened = sparse.csc_array(matrix[rows])
     candidates = np.flatnonzero(np.diff(screened.indptr) > 0.8 * half)
     cells = screened[:, candidates].toarray()

@@ -136,7 +136,7 @@ def _usable_times(graph: Graph, original: np.ndarray, options: SplitOptions) -> 
         return times
     if not share:
         return None
-    undated = "most labelled documents have no date" * bool(np.isnan(times[known]).mean() > 0.5)
+    undated = "most labelled documents have no date" * bool(2 * np.isnan(times[known]).sum() > known.sum())
     if obstacle := undated or _obstacle(graph.labels, known, newest, share):
         log.info(f"The split is random, not by time, because {obstacle}.")
         return None

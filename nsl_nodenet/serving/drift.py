@@ -63,7 +63,7 @@ class Usual:
             # A vocabulary knows its own documents too well, so a tenth meets one fitted on the rest.
             unseen[rng.permutation(len(rows))[::10]] = True
             if words := [column for column in columns if column.kind in (Kind.TEXT, Kind.TOKENS)]:
-                encoder = Encoder.fit_transform([column.take(~unseen) for column in words], "none")[0]
+                encoder = Encoder.fit([column.take(~unseen) for column in words], "none")
                 shares[unseen] = encoder.known_share([column.take(unseen) for column in words])
         known_share = max(float(np.median(shares[unseen])), 1e-6)
 
