@@ -20,7 +20,7 @@ _CELLS_AT_ONCE = 2**21
 
 
 class Matches(NamedTuple):
-    """The links that a table knows, one entry for each, in the order of their documents.
+    """The links that a table knows, one entry for each, in the order of their documents and kinds.
 
     Attributes:
         rows: Of the table.
@@ -100,8 +100,10 @@ class LinkTable:
         usable = (rows >= 0) & ~(incoming & outside)
         if own_ids is not None:
             usable &= rows != self.find(own_ids)[documents]
-        order = (documents * _KINDS + kinds) * len(self.rows) + rows
-        kept = np.flatnonzero(usable)[np.unique(order[usable], return_index=True)[1]]
+        # The first of equal entries is kept, so a link that goes both ways counts as a reference.
+        first = np.unique((documents * len(self.rows) + rows)[usable], return_index=True)[1]
+        kept = np.flatnonzero(usable)[first]
+        kept = kept[np.argsort((documents * _KINDS + kinds)[kept], kind="stable")]
         return Matches(documents[kept], kinds[kept], rows[kept], named[kept])
 
     def logits(self, content: np.ndarray, matches: Matches) -> np.ndarray:

@@ -57,7 +57,7 @@ def test_the_network_reads_the_mean_row_and_the_count_of_each_kind(links):
     seen = []
     links = replace(links, network=lambda logits, *read: seen.extend(read) or logits)
     given = references(
-        ["a", "10.5555/a", "W2", "c", "10.5555/out", "b"], [[1, 1, 1, 0, 1, 1]], [[0, 0, 0, 1, 1, 1]]
+        ["a", "10.5555/a", "W2", "c", "10.5555/out", "b"], [[1, 1, 1, 0, 1, 1]], [[0, 1, 0, 1, 1, 1]]
     )
     links.logits(np.zeros((1, 3), np.float32), links.match(given))
     (means,), (counts,) = seen
