@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import accumulate, pairwise
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -71,12 +72,12 @@ class Encoder:
     text_model: TextModel | None = None
 
     @classmethod
-    def fit(cls, columns: Sequence[Column], scaling: str, text_model: str | None = None) -> Self:
+    def fit(cls, columns: Sequence[Column], scaling: str, text_model: str | TextModel | None = None) -> Self:
         """`text_model` is a sentence encoder's name on Hugging Face, or its folder."""
         check_scaling(scaling)
         if not columns:
             raise InputError("There is no column to learn from. Give text, numbers or categories per node.")
-        model = TextModel.open(text_model) if text_model else None
+        model = TextModel.open(text_model) if isinstance(text_model, str | PathLike) else text_model
         vectors = [model.column(columns)] if model else []
         columns = [*columns, *vectors]
         sources = _sources(columns)
@@ -89,7 +90,7 @@ class Encoder:
 
     @classmethod
     def fit_transform(
-        cls, columns: Sequence[Column], scaling: str, text_model: str | None = None
+        cls, columns: Sequence[Column], scaling: str, text_model: str | TextModel | None = None
     ) -> tuple[Self, Any]:
         encoder = cls.fit(columns, scaling, text_model)
         return encoder, encoder.transform(columns)
