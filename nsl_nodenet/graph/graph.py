@@ -4,8 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
+from nsl_nodenet.graph.arrow import from_strings
 from nsl_nodenet.graph.columns import Column, LinkColumns, Schema
 from nsl_nodenet.graph.edges import EdgeCounts, build_adjacency, citation_matrix
 from nsl_nodenet.graph.labels import Labels
@@ -94,6 +96,18 @@ class Graph:
             link_ids=None if self.link_ids is None else self.link_ids[rows],
             roles=None if self.roles is None else self.roles[rows],
             times=None if self.times is None else self.times[rows],
+        )
+
+    def links(self) -> References:
+        """Each node's links to other nodes and to outside ids, as a document to classify brings them."""
+        cites = self.adjacency.astype(bool) if self.citations is None else self.citations
+        ids = from_strings(self.ids if self.link_ids is None else self.link_ids)
+        if (outside := self.references) is None:
+            return References(ids, cites, cites.T.tocsr())
+        return References(
+            pa.concat_arrays([ids, outside.ids.cast(ids.type)]),
+            sparse.hstack([cites, outside.cites], format="csr"),
+            sparse.hstack([cites.T.tocsr(), outside.cited_by], format="csr"),
         )
 
     def _repr_html_(self) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Kind
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph, Kind
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,45 @@ class ReadOptions:
         object.__setattr__(self, "types", self.types or {})
         for column, kind in self.types.items():
             if kind not in tuple(Kind):
-                raise InputError(f"--type {column}={kind}: unknown type. Choose from {', '.join(Kind)}.")
+                given = option("types", {column: kind})
+                raise InputError(f"{given}: unknown type. Choose from {', '.join(Kind)}.")
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+            raise InputError(f"{option('decimal')} is {self.decimal!r}. Give '.' or ','.")
         if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order is {self.date_order!r}. Give dmy or mdy.")
+            raise InputError(f"{option('date_order')} is {self.date_order!r}. Give dmy or mdy.")
         if self.label_separator == "":
-            raise InputError("--label-separator is empty. Give a character such as ';', or none.")
+            raise InputError(f"{option('label_separator')} is empty. Give a character such as ';', or none.")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:
-            raise InputError(f"Unknown --encoding {self.encoding!r}. Try utf-8, cp1252 or cp932.") from None
+            raise InputError(
+                f"Unknown {option('encoding')} {self.encoding!r}. Try utf-8, cp1252 or cp932."
+            ) from None
+
+    def given(self, *keywords: str) -> list[str]:
+        """Those of these options that the user has set."""
+        return [name for name in keywords if getattr(self, name) and getattr(self, name) is not True]
+
+
+EDGE_TABLE_OPTIONS = ("edge_source", "edge_target", "edge_weight")
+
+
+def refuse_unused(options: ReadOptions, graph: Graph, *, edges: bool = False) -> None:
+    """Raises InputError for an option that cannot change a source that fixes its own columns.
+
+    Args:
+        edges: Whether other edges were given, which the options about edges and files then describe.
+    """
+    unused = options.given("split_column", "types", "ignore", "links", "label_separator", "date_order")
+    if options.id not in (None, graph.id_column or "id"):
+        unused.append("id")
+    if options.label_column not in (None, graph.label_column or "label"):
+        unused.append("label")
+    if not edges:
+        unused += options.given("sheet", "encoding", "decimal", *EDGE_TABLE_OPTIONS)
+        unused += ["directed"] * (options.directed and not graph.directed and graph.edge_count > 0)
+    if unused:
+        raise InputError(
+            f"{option(unused[0])} says how to read a table, and {graph.name} is not a table: its columns, "
+            "labels and edges are fixed. Leave it out, or give the table that it was made from."
+        )
