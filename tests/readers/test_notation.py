@@ -124,7 +124,7 @@ def test_labels_are_split_as_in_training_even_in_one_row(contents):
         (["[0, 5]", "[6, 9]"], "[10, 12]", ["[10, 12]"]),
     ]:
         separator = "/" if "/" in cell else None
-        graph = read_graph({"x": [1, 2], "label": training}, label_separator=separator)
+        graph = read_graph({"x": [1, 2], "label": training}, label="label", label_separator=separator)
         row = {"x": [1], "label": [cell]}
         (chunk,) = read_documents(row, graph.schema, labels=True, classes=graph.labels.classes)
         assert contents(chunk)["labels"] == [labels]

@@ -67,6 +67,8 @@ def _few_values(values: Sequence[Any]) -> Any:
         array = pa.ListArray.from_arrays(ends, items)
     elif types in ({int}, {float}, {bool}):
         array = _arrow(np.array([value or 0 for value in values], types.pop()))
+    elif types == {int, float} and not any(abs(value or 0) > 2**53 for value in values):
+        array = _arrow(np.array(values, float))
     else:
         return None
     return null_where(np.array([value is None or value != value for value in values]), array)
