@@ -1,18 +1,11 @@
 """`nsl-nodenet build-graph`: link documents by similarity, in our form or in NSL's."""
 
 import argparse
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-from nsl_nodenet.cli.source_arguments import add_source_arguments, read_source
+from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.outputs import atomic_file, check_not_an_input
 from nsl_nodenet.progress import log
 from nsl_nodenet.similarity.options import DEFAULT_NEIGHBORS, EXACT_ROWS, NSL_THRESHOLD, LinkOptions
-
-_TSV_SUFFIXES = (".tsv", ".tab", ".txt", ".edges", "")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="for a matrix: none, tfidf (for word counts), modified-tfidf or standard (default: %(default)s)",
     )
+    parser.add_argument("--text-model", metavar="NAME", help="a sentence encoder to compare texts by as well")
     parser.add_argument(
-        "--exact", action="store_true", help=f"compare every pair even above {EXACT_ROWS:,} documents"
+        "--exact", action="store_true", help=f"compare every pair even above {EXACT_ROWS:,} vectors"
     )
     parser.add_argument("--seed", "--random_seed", type=int, default=0, metavar="N", help="(default: 0)")
     nsl = parser.add_argument_group(f"NSL's form: no --out, and a threshold of {NSL_THRESHOLD} by default")
@@ -68,14 +62,18 @@ def run(args: argparse.Namespace) -> None:
 
 def _run_nsl_form(args: argparse.Namespace, options: LinkOptions) -> int:
     from nsl_nodenet.records.reading import is_records
-    from nsl_nodenet.records.storage import expand
     from nsl_nodenet.similarity.nsl_form import build_nsl_graph
+    from nsl_nodenet.storage import expand
 
     *files, out = args.source
     if not files or not any(map(is_records, expand(files))):
         raise InputError(
             "Say where the edges go, as in --out edges.tsv. Only NSL's form, with TFRecord files first "
             "and the TSV file last, needs no --out."
+        )
+    if args.text_model or args.columns or args.scaling != "none":
+        raise InputError(
+            "--text-model, --columns and --scaling need --out. NSL's form compares embeddings as they are."
         )
     return build_nsl_graph(files, out, options, **_feature_names(args))
 
@@ -87,28 +85,15 @@ def _feature_names(args: argparse.Namespace) -> dict[str, str]:
 
 
 def _run_our_form(args: argparse.Namespace, options: LinkOptions) -> int:
-    from nsl_nodenet.features.scalings import check_scaling
-    from nsl_nodenet.similarity.build import link_documents
-    from nsl_nodenet.similarity.embedding_records import read_embeddings
+    from nsl_nodenet.api.edge_files import write_edges
 
-    check_scaling(args.scaling)
-    with _edge_writer(args.out, [*args.source, *(args.edges or ())]) as write:
-        names = _feature_names(args)
-        graph = read_embeddings(args.source, **names) if names else read_source(args)
-        pairs = link_documents(graph, options, args.columns and args.columns.split(","), args.scaling)
-        write(graph.ids, pairs)
-    return len(pairs.weights)
-
-
-@contextmanager
-def _edge_writer(out: str, inputs: list[str]) -> Iterator[Callable[..., Any]]:
-    from nsl_nodenet.serving.writers import table_writer
-    from nsl_nodenet.similarity.edge_files import edge_tables, write_tsv
-
-    if out == "-" or "://" in out or Path(out.lower().removesuffix(".gz")).suffix not in _TSV_SUFFIXES:
-        with table_writer(out, inputs) as write:
-            yield lambda ids, pairs: write(edge_tables(ids, pairs))
-    else:
-        check_not_an_input(out, inputs)
-        with atomic_file(out) as staged:
-            yield lambda ids, pairs: write_tsv(staged, ids, pairs)
+    return write_edges(
+        args.source,
+        args.out,
+        options,
+        columns=args.columns and args.columns.split(","),
+        scaling=args.scaling,
+        text_model=args.text_model,
+        feature_names=_feature_names(args),
+        **source_options(args),
+    )

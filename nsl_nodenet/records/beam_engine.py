@@ -46,8 +46,8 @@ def join_with_beam(inputs: JoinInputs, paths: Sequence[str], compress: bool, opt
         written = shard_name(stem, index, len(paths))
         if not storage.exists(written):  # Beam writes even a shard that has no records
             raise InputError(
-                f"The Beam pipeline ended without writing shard {index + 1:,} of {len(paths):,}, so nothing was "
-                "replaced. Give an output path that the workers and this machine share, such as gs://."
+                f"The Beam pipeline ended without writing shard {index + 1:,} of {len(paths):,}. "
+                "Give an output path that the workers and this machine share, such as one on gs://."
             )
         storage.files(written).rename(written, path)
 

@@ -62,6 +62,12 @@ class Feature:
         except pa.ArrowInvalid as error:
             raise RecordError("a bytes feature is not UTF-8 text. Store text as UTF-8") from error
 
+    def first_strings(self) -> np.ndarray:
+        """object [examples]: each one's first value as text, or ""."""
+        firsts, present = np.full(len(self.counts), "", object), self.counts > 0
+        firsts[present] = self.strings()[arrays.offsets_of(self.counts)[:-1][present]]
+        return firsts
+
 
 def entry(name: Pieces, feature: Pieces) -> Pieces:
     return field(1, [*field(1, name), *field(2, feature)])

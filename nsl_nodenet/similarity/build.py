@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, build_adjacency
+from nsl_nodenet.graph import Graph
+from nsl_nodenet.graph.columns import LinkColumns
+from nsl_nodenet.graph.graph import with_edges
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.similarity.content import choose_columns, content_matrix
@@ -22,6 +24,7 @@ def build_graph(
     threshold: float | None = None,
     columns: str | Sequence[str] | None = None,
     scaling: str = "none",
+    text_model: str | None = None,
     exact: bool = False,
     seed: int = 0,
     **reading: Any,
@@ -37,21 +40,29 @@ def build_graph(
         neighbors, threshold, exact, seed: As in `LinkOptions`.
         columns: The features to compare. By default texts and vectors or, failing those, all.
         scaling: For matrix columns, one of `SCALINGS`. Text is always TF-IDF, and numbers standardised.
+        text_model: A sentence encoder, on Hugging Face or in a folder, whose vectors count beside TF-IDF.
     """
     options = LinkOptions(neighbors, threshold, exact, seed)
     graph = read_graph(source, **reading)
-    pairs = link_documents(graph, options, [columns] if isinstance(columns, str) else columns, scaling)
-    adjacency, counts = build_adjacency(graph.node_count, *pairs)
-    return replace(graph, adjacency=adjacency, edge_counts=counts, directed=False)
+    pairs = link_documents(graph, options, columns, scaling, text_model)
+    # Similarity has no direction, so neither end cites the other.
+    return replace(with_edges(graph, *pairs, directed=False), citations=None, link_columns=LinkColumns())
 
 
-def link_documents(graph: Graph, options: LinkOptions, columns: Sequence[str] | None, scaling: str) -> Pairs:
+def link_documents(
+    graph: Graph,
+    options: LinkOptions,
+    columns: str | Sequence[str] | None,
+    scaling: str,
+    text_model: str | None,
+) -> Pairs:
     """The edges of `build_graph`. Training takes no weight that is not positive, so none is made."""
     if graph.node_count < 2:
         raise InputError(f"{graph.name} holds fewer than two documents, so there is nothing to link.")
     if options.floor < MIN_WEIGHT:
         options = replace(options, threshold=MIN_WEIGHT)
-    pairs = similar_pairs(content_matrix(choose_columns(graph, columns), scaling), options)
+    chosen = choose_columns(graph, [columns] if isinstance(columns, str) else columns)
+    pairs = similar_pairs(content_matrix(chosen, scaling, text_model), options)
     report_unlinked(graph.node_count, pairs)
     return pairs
 

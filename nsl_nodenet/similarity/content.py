@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.features.scalings import check_scaling
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Kind
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers.tables.names import listed
@@ -30,7 +30,7 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
         for name in names:
             if name not in by_name:
                 raise InputError(
-                    f"--columns: {graph.name} has no feature {name!r}. It has: {listed(by_name)}."
+                    f"{option('columns')}: {graph.name} has no feature {name!r}. It has: {listed(by_name)}."
                 )
         return [by_name[name] for name in dict.fromkeys(names)]
     if not by_name:
@@ -41,30 +41,20 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
     if not graph.labels.known.any() and (suspects := [name for one in chosen for name in _class_like(one)]):
         raise InputError(
             f"{graph.name}: the class may be among {listed(suspects)}, and edges must not be made from it. "
-            "Name it with --label, or name what to compare with --columns."
+            f"Name it with {option('label')}, or name what to compare with {option('columns')}."
         )
     if len(by_name) > 1:
-        log.info(f"Comparing by {listed([column.name for column in chosen])} (change with --columns).")
+        log.info(
+            f"Comparing by {listed([column.name for column in chosen])} (change with {option('columns')})."
+        )
     return chosen
 
 
-def joined_texts(columns: Sequence[Column]) -> list[Column]:
-    """All texts as one, so that a word in a title matches the same word in an abstract."""
-    texts = [column.values for column in columns if column.kind is Kind.TEXT]
-    if len(texts) < 2:
-        return list(columns)
-    text = Column("text", Kind.TEXT, np.array(list(map("\n".join, zip(*texts, strict=True))), object))
-    return [text, *(column for column in columns if column.kind is not Kind.TEXT)]
-
-
-def content_matrix(columns: Sequence[Column], scaling: str) -> Any:
-    """A finite row per document. An unscaled matrix is used as it is, without TensorFlow."""
-    check_scaling(scaling)
-    if scaling == "none" and [column.kind for column in columns] == [Kind.MATRIX]:
+def content_matrix(columns: Sequence[Column], scaling: str, text_model: str | None = None) -> Any:
+    """A finite row per document. An unscaled matrix is used as it is."""
+    if scaling == "none" and [column.kind for column in columns] == [Kind.MATRIX] and not text_model:
         return _without_gaps(columns[0].values)
-    from nsl_nodenet.features.encoder import Encoder
-
-    return Encoder.fit_transform(joined_texts(columns), scaling)[1]
+    return Encoder.fit_transform(columns, scaling, text_model)[1]
 
 
 def _without_gaps(matrix: Any) -> Any:

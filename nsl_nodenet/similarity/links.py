@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
-from nsl_nodenet.similarity.blocks import map_blocks
-from nsl_nodenet.similarity.vectors import all_products, best_columns, queries_per_block, unit_rows
+from nsl_nodenet.similarity.search import UnitRows, best_columns, map_blocks, unit_rows
 
 # One set for all data, chosen on held-out links of four citation graphs; see `benchmarks.links`.
 _CONTENT_WEIGHT = 14.0
@@ -35,7 +34,7 @@ class LinkScorer:
     """
 
     def __init__(self, content: Any, probabilities: np.ndarray, adjacency: sparse.csr_array) -> None:
-        self.content = unit_rows(content)
+        self.content = UnitRows(content)
         self.classes = unit_rows(np.sqrt(probabilities))
         links = ((adjacency + adjacency.T) > 0).astype(np.float32)
         self.spread = links + _OWN_SHARE * sparse.eye_array(links.shape[0], dtype=np.float32)
@@ -49,7 +48,7 @@ class LinkScorer:
         """
 
         def search(block: np.ndarray) -> Suggestions:
-            cosines = np.ascontiguousarray(all_products(unit_rows(content[block]), self.content))
+            cosines = self.content.cosines(unit_rows(content[block]))
             shares = self._shares(cosines, probabilities[block])
             named = np.flatnonzero(namesakes[block] >= 0)
             same = named[cosines[named, namesakes[block][named]] > _SAME_CONTENT]
@@ -64,7 +63,7 @@ class LinkScorer:
                 block[queries], places + 1, rows, scores[queries, places], cosines[queries, rows]
             )
 
-        blocks = map_blocks(search, np.arange(content.shape[0]), queries_per_block(self.content))
+        blocks = map_blocks(search, np.arange(content.shape[0]), self.content.block_size)
         return Suggestions(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def _shares(self, cosines: np.ndarray, probabilities: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 
 DEFAULT_NEIGHBORS = 10
 NSL_THRESHOLD = 0.8
@@ -20,7 +20,7 @@ class LinkOptions:
         neighbors: Link each row to this many of its most similar. None is `DEFAULT_NEIGHBORS`, or no
             limit if there is a threshold.
         threshold: The least cosine of an edge. None admits any above zero.
-        exact: Compare every pair, even of more than `EXACT_ROWS` rows.
+        exact: Compare every pair, even of more than `EXACT_ROWS` dense rows.
     """
 
     neighbors: int | None = None
@@ -30,11 +30,15 @@ class LinkOptions:
 
     def __post_init__(self) -> None:
         if self.neighbors is not None and self.neighbors < 1:
-            raise InputError(f"--neighbors is {self.neighbors}. Give a whole number from 1, such as 10.")
+            raise InputError(
+                f"{option('neighbors')} is {self.neighbors}. Give a whole number from 1, such as 10."
+            )
         if self.threshold is not None and not -1 <= self.threshold <= 1:
-            raise InputError(f"--threshold is {self.threshold}. Give a cosine from -1 to 1, such as 0.8.")
+            raise InputError(
+                f"{option('threshold')} is {self.threshold}. Give a cosine from -1 to 1, such as 0.8."
+            )
         if not 0 <= self.seed < 2**31:
-            raise InputError(f"--seed is {self.seed}. Give a whole number from 0 to {2**31 - 1}.")
+            raise InputError(f"{option('seed')} is {self.seed}. Give a whole number from 0 to {2**31 - 1}.")
 
     @property
     def count(self) -> int | None:

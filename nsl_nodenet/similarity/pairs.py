@@ -5,18 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.similarity import exact
-from nsl_nodenet.similarity.blocks import map_blocks
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.similarity.options import EXACT_ROWS, LinkOptions
-from nsl_nodenet.similarity.vectors import (
-    Nearest,
-    all_products,
-    lengths,
-    paired_products,
-    queries_per_block,
-    unit_rows,
-)
+from nsl_nodenet.similarity.search import Nearest, UnitRows, lengths, map_blocks, paired_products
 
 MAX_EDGES = 100_000_000
 # The search runs in float32 and lets near misses through. Float64 then decides, as in NSL.
@@ -40,7 +31,7 @@ def similar_pairs(matrix: Any, options: LinkOptions) -> Pairs:
         return Pairs(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
     if sparse.issparse(matrix):
         matrix = _without_empty_columns(matrix)
-    sources, targets = _candidates(unit_rows(matrix), options)
+    sources, targets = _candidates(UnitRows(matrix), options)
     length = lengths(matrix)
 
     def cosines(block: np.ndarray) -> np.ndarray:
@@ -54,38 +45,40 @@ def similar_pairs(matrix: Any, options: LinkOptions) -> Pairs:
 
 
 def _without_empty_columns(matrix: sparse.csr_array) -> sparse.csr_array:
-    """Hashed features have millions of columns, and queries are made dense."""
+    """Hashed features have billions of columns, and the search keeps a little for each."""
     used = np.unique(matrix.indices)
     parts = (matrix.data, np.searchsorted(used, matrix.indices).astype(matrix.indices.dtype), matrix.indptr)
     return sparse.csr_array(parts, shape=(matrix.shape[0], max(len(used), 1)))
 
 
-def _candidates(unit: Any, options: LinkOptions) -> tuple[np.ndarray, np.ndarray]:
-    row_count = unit.shape[0]
+def _candidates(known: UnitRows, options: LinkOptions) -> tuple[np.ndarray, np.ndarray]:
+    row_count = known.count
     floor = options.floor - min(_MARGIN, abs(options.floor) / 2 or _MARGIN)
     count = None if options.count is None else min(options.count, row_count - 1)
-    _check_size(unit, count, floor)
-    is_exact = options.exact or row_count <= EXACT_ROWS
+    _check_size(known, count, floor)
+    is_exact = options.exact or row_count <= EXACT_ROWS or sparse.issparse(known.unit)
     if is_exact and count is None:
-        return exact.pairs_above(unit, floor)
+        return known.pairs_above(floor)
 
     # Rows of zeros are near nothing, and would only mislead the choice of effort.
-    rows = np.flatnonzero(lengths(unit) > 0.5) if floor > 0 else np.arange(row_count)
+    rows = np.flatnonzero(lengths(known.unit) > 0.5) if floor > 0 else np.arange(row_count)
     if is_exact:
         assert count is not None
-        keys = _keys(rows, exact.nearest(unit, rows, count), floor, row_count)
+        keys = _keys(rows, known.nearest(rows, count), floor, row_count)
     else:
-        keys = _approximate_keys(unit, rows, count, floor, options.seed)
+        keys = _approximate_keys(known, rows, count, floor, options.seed)
     keys.sort()
     sources, targets = np.divmod(keys[np.diff(keys, prepend=-1) > 0], row_count)
     return sources.astype(np.int32), targets.astype(np.int32)
 
 
-def _approximate_keys(unit: Any, rows: np.ndarray, count: int | None, floor: float, seed: int) -> np.ndarray:
+def _approximate_keys(
+    known: UnitRows, rows: np.ndarray, count: int | None, floor: float, seed: int
+) -> np.ndarray:
     from nsl_nodenet.similarity.approximate import ApproximateSearch  # small inputs need not load faiss
 
-    search = ApproximateSearch(unit, seed)
-    row_count = unit.shape[0]
+    search = ApproximateSearch(known, seed)
+    row_count = known.count
     if count is not None:
         return _keys(rows, search.nearest(rows, count, floor), floor, row_count)
     # With a threshold alone, rows whose every neighbour passes it are asked again for more.
@@ -106,22 +99,21 @@ def _keys(rows: np.ndarray, found: Nearest, floor: float, row_count: int) -> np.
     return np.minimum(sources, targets).astype(np.int64) * row_count + np.maximum(sources, targets)
 
 
-def _check_size(unit: Any, count: int | None, floor: float) -> None:
+def _check_size(known: UnitRows, count: int | None, floor: float) -> None:
     """Refuses a graph too large to hold, judging by evenly spaced rows."""
-    row_count = unit.shape[0]
+    row_count = known.count
     if row_count * (count or row_count / 2) <= MAX_EDGES:
         return
     sample = np.arange(0, row_count, max(1, row_count // _SIZE_SAMPLE))
     degrees = np.concatenate(
         map_blocks(
-            lambda block: (all_products(unit[block], unit) >= floor).sum(axis=1),
-            sample,
-            queries_per_block(unit),
+            lambda block: (known.cosines(known.unit[block]) >= floor).sum(axis=1), sample, known.block_size
         )
     )
     edges = row_count * np.minimum(degrees / 2, count or row_count).mean()
     if edges > MAX_EDGES:
         raise InputError(
             f"That would make about {edges:,.0f} edges among {row_count:,} rows, and the limit is "
-            f"{MAX_EDGES:,}. Raise --threshold, or keep fewer for each row, as with --neighbors 10."
+            f"{MAX_EDGES:,}. Raise {option('threshold')}, or keep fewer for each row, "
+            f"as with {option('neighbors', 10)}."
         )

@@ -112,6 +112,13 @@ def test_a_threshold_that_nothing_reaches_is_reported(tmp_path, capsys, name):
     assert "No two documents" in capsys.readouterr().err
 
 
+def test_a_file_in_the_source_folder_is_not_replaced(tmp_path, capsys):
+    np.save(tmp_path / "in.npy", vectors(5))
+    (tmp_path / "a.csv").write_text("id,x\na,1\nb,2\n")
+    assert main(["build-graph", str(tmp_path), "--out", str(tmp_path / "a.csv")]) == 2
+    assert "would be lost" in capsys.readouterr().err and (tmp_path / "a.csv").read_text().startswith("id,x")
+
+
 def test_similar_papers_mostly_share_a_class(public_data):
     graph = build_graph(public_data / "citeseer-text" / "papers.csv", neighbors=5)
     sources, targets = graph.adjacency.nonzero()

@@ -72,18 +72,23 @@ def test_equal_directions_reach_a_threshold_of_one(scale):
 
 
 @pytest.mark.usefixtures("large_from_2000_rows")
-@pytest.mark.parametrize(
-    ("make", "options"),
-    [(clustered, {}), (clustered, {"threshold": 0.8}), (texts, {}), (texts, {"threshold": 0.7})],
-)
-def test_approximate_search_finds_nearly_every_edge(make, options, capsys):
-    matrix = make(4000)
+@pytest.mark.parametrize(("width", "options"), [(24, {}), (23, {}), (24, {"threshold": 0.8})])
+def test_approximate_search_finds_nearly_every_edge(width, options, capsys):
+    matrix = clustered(4000)[:, :width]
     found, truth = edges(matrix, **options), edges(matrix, exact=True, **options)
     assert "Approximate search finds" in capsys.readouterr().err
     shared = found.keys() & truth.keys()
     assert len(shared) >= 0.95 * len(truth) > 1000
     assert all(found[pair] == truth[pair] for pair in shared)
     assert found == edges(matrix, **options)
+
+
+@pytest.mark.usefixtures("large_from_2000_rows")
+def test_texts_of_common_and_rare_words_are_compared_exactly_at_any_size():
+    matrix = texts(2500)
+    cosines = np.triu(cosine_similarity(matrix.astype(float)), 1)
+    expected = {pair: cosines[pair] for pair in zip(*np.nonzero(cosines >= 0.7), strict=True)}
+    assert len(expected) > 1000 and edges(matrix, threshold=0.7) == pytest.approx(expected)
 
 
 @pytest.mark.usefixtures("large_from_2000_rows")
@@ -108,11 +113,11 @@ def test_hashed_features_need_no_memory_for_empty_columns():
 
 
 def test_too_many_edges_are_refused_before_the_search():
-    with pytest.raises(InputError, match="Raise --threshold"):
+    with pytest.raises(InputError, match="Raise threshold"):
         edges(np.ones((30_000, 2), np.float32), threshold=0.5)
 
 
 @pytest.mark.parametrize("bad", [{"neighbors": 0}, {"threshold": 80}, {"threshold": np.nan}, {"seed": -1}])
-def test_bad_options_name_their_flag(bad):
-    with pytest.raises(InputError, match=f"--{next(iter(bad))}"):
+def test_bad_options_name_their_keyword(bad):
+    with pytest.raises(InputError, match=f"^{next(iter(bad))} is"):
         LinkOptions(**bad)

@@ -13,9 +13,9 @@ from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
-from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.readers import read_graph
-from nsl_nodenet.serving.classifier import Classifier
+from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.network import Network
 from nsl_nodenet.serving.similar import similar
 from nsl_nodenet.similarity.links import LinkScorer
 
@@ -32,7 +32,8 @@ PAPERS = pd.DataFrame(
 
 def untrained(graph):
     encoder, _ = Encoder.fit_transform(graph.columns, "tfidf")
-    return Classifier(graph.schema, encoder, MLP(encoder.width, 2, (4,)), ("a", "b"), False)
+    kernel = np.random.default_rng(0).normal(0, 0.1, (encoder.width, 2)).astype(np.float32)
+    return Model(graph.schema, encoder, Network(((kernel, np.zeros(2, np.float32)),)), ("a", "b"), False)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def model():
 @pytest.fixture(scope="module")
 def folder(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("similar")
-    export(model, folder / "model", read_graph(PAPERS, types={"title": "text", "abstract": "text"}).columns)
+    export(model, folder / "model", {})
     PAPERS.to_csv(folder / "papers.csv", index=False)
     (folder / "links.csv").write_text("source,target\n=db,book\n")
     return folder
@@ -118,14 +119,16 @@ def test_the_command_escapes_csv_and_agrees_with_python(model, folder, monkeypat
     assert pd.read_parquet("out.parquet")["query"].unique().tolist() == PAPERS["id"].tolist()
 
 
-def test_mistakes_are_reported_without_tensorflow(folder):
+def test_it_runs_and_reports_mistakes_without_tensorflow(folder):
     script = """
 import sys
 from nsl_nodenet.cli.main import main
 for flags in ("nwe.csv --among papers.csv", "chess --among links.csv", "chess --among papers.csv -k 0",
               "chess --among papers.csv --out papers.csv"):
     assert main(["similar", "model", *flags.split()]) == 2
-assert "tensorflow" not in sys.modules
+assert main("similar model chess --among papers.csv".split()) == 0
+assert main("build-graph papers.csv --out -".split()) == 0
+assert not {"tensorflow", "faiss", "sklearn"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
