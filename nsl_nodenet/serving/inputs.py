@@ -99,6 +99,18 @@ def _identifier(column: str, position: int) -> str:
     return f"{name}_" if name in _RESERVED else name
 
 
+def blank_row(specs: Sequence[ColumnSpec]) -> list[Column]:
+    """One document that is empty in every column."""
+    return [
+        spec.column(
+            np.array([""], object)
+            if spec.kind.holds_strings
+            else np.full((1, spec.width) if spec.kind is Kind.MATRIX else 1, np.nan, np.float32)
+        )
+        for spec in specs
+    ]
+
+
 def feed(inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool) -> dict[str, np.ndarray]:
     """The arrays that a signature takes for these rows; with `compact`, that a sparse signature takes."""
     arrays = {}

@@ -15,7 +15,8 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import Input, feed
+from nsl_nodenet.serving.inputs import Input, blank_row, feed, model_inputs
+from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.network import Network
 from nsl_nodenet.tf_import import tf
 
@@ -71,29 +72,36 @@ class SavedNetwork(KerasNetwork):
         return self.module.logits(features)
 
 
-def network_from_saved_model(folder: str, inputs: tuple[Input, ...]) -> Network:
+def load_saved_model(folder: str) -> Any:
     try:
-        saved = _load(folder)
+        if storage.is_remote(folder) or glob.escape(folder) == folder:
+            return tf.saved_model.load(folder)
+        # TensorFlow looks for the variables with a glob, which a folder such as "papers [2024]" defeats.
+        with tempfile.TemporaryDirectory() as plain:
+            return tf.saved_model.load(shutil.copytree(folder, f"{plain}/model"))
     except (tf.errors.OpError, OSError, RuntimeError, ValueError) as error:
         raise InputError(
             f"TensorFlow {tf.__version__} cannot load {folder}: {str(error).splitlines()[0]} "
             f"Install the version that {layout.CARD_FILE} names."
         ) from error
+
+
+def network_in(saved: Any, inputs: tuple[Input, ...]) -> Network:
     layers = tuple((kernel.numpy(), bias.numpy()) for kernel, bias in getattr(saved, "layers", ()))
     return Network(layers) if layers else SavedNetwork((), saved, inputs)
 
 
-def has_classes(graph: bytes, classes: Sequence[str]) -> bool:
-    """Whether a saved_model.pb holds exactly these class names, in this order."""
-    return tf.make_tensor_proto(classes, tf.string).SerializeToString() in graph
-
-
-def _load(folder: str) -> Any:
-    """TensorFlow looks for the variables with a glob, which a folder such as "papers [2024]" defeats."""
-    if storage.is_remote(folder) or glob.escape(folder) == folder:
-        return tf.saved_model.load(folder)
-    with tempfile.TemporaryDirectory() as plain:
-        return tf.saved_model.load(shutil.copytree(folder, f"{plain}/model"))
+def agrees_with(saved: Any, model: Model) -> bool:
+    """Whether the SavedModel gives an empty document the model's classes and probabilities."""
+    columns, example = blank_row(model.schema.columns), tf.train.Example()
+    for name, values in feed(model_inputs(model), columns, compact=False).items():
+        if values.ndim == 2:  # the other columns are empty if they are left out
+            example.features.feature[name].float_list.value.extend(values[0])
+    outputs = saved.signatures[layout.CLASSIFY](inputs=tf.constant([example.SerializeToString()]))
+    classes = tuple(name.decode() for name in outputs["classes"].numpy()[0])
+    return classes == model.classes and np.allclose(
+        outputs["scores"], model.probabilities(columns), atol=1e-4
+    )
 
 
 def _runs(count: int, width: int) -> Iterator[slice]:

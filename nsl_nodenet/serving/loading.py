@@ -4,6 +4,7 @@ import json
 import math
 import mmap
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.card import blaming, damaged, read_card, version_folder
 from nsl_nodenet.serving.decisions import Decisions
 from nsl_nodenet.serving.drift import Usual
-from nsl_nodenet.serving.inputs import Input
+from nsl_nodenet.serving.inputs import model_inputs
 from nsl_nodenet.serving.known import KnownDocuments
 from nsl_nodenet.serving.link_network import LinkNetwork
 from nsl_nodenet.serving.links import LinkTable
@@ -44,18 +45,18 @@ def load(path: storage.Location, *, in_memory: bool = False) -> Model:
 
     with blaming(folder, layout.CARD_FILE):
         schema = Schema.from_json(card["schema"])
-        parts = (_format_1 if card["format_version"] == 1 else _format_2)(folder, card, read)
         encoder = Encoder.from_files(lambda name: bytes(read(layout.EXTRA + name)), schema.columns)
-        facts = {"classes": tuple(card["classes"]), "multi": card["multi_label"]}
-        return Model(
-            schema, encoder, temperature=card["temperature"], card=card, path=folder, **facts, **parts
-        )
+        facts = (tuple(card["classes"]), card["multi_label"], card["temperature"])
+        model = Model(schema, encoder, Network(()), *facts, card=card, path=folder)
+        if card["format_version"] > 1:
+            model = _with_stored_parts(model, folder, read)
+        return model if model.network.layers else _with_saved_network(model, folder)
 
 
-def _format_2(folder: str, card: dict[str, Any], read: Callable[[str], Any]) -> dict[str, Any]:
+def _with_stored_parts(model: Model, folder: str, read: Callable[[str], Any]) -> Model:
     stored = json.loads(bytes(read(layout.MODEL_FILE)))
     for key, value in stored["facts"].items():
-        if card[key] != value:
+        if model.card[key] != value:
             raise damaged(folder, f"{key!r} in {layout.CARD_FILE} has changed since the export")
 
     def array(name: str) -> np.ndarray:
@@ -63,32 +64,26 @@ def _format_2(folder: str, card: dict[str, Any], read: Callable[[str], Any]) -> 
         flat = np.frombuffer(read(place["file"]), place["dtype"], math.prod(place["shape"]), place["offset"])
         return flat.reshape(place["shape"])
 
-    layers = tuple((array(f"kernel/{depth}"), array(f"bias/{depth}")) for depth in range(stored["layers"]))
-    return {
-        "network": Network(layers) if layers else _saved_network(folder, card),
-        "links": stored["links"] and _link_table(stored["links"], array, card["multi_label"]),
-        "known": KnownDocuments.from_files(lambda name: read(layout.EXTRA + name))
-        if stored["known"]
-        else None,
-        "decisions": Decisions.from_json(stored["decisions"]),
-        "usual": stored["usual"] and Usual.from_json(stored["usual"]),
-    }
+    layers = [(array(f"kernel/{depth}"), array(f"bias/{depth}")) for depth in range(stored["layers"])]
+    return replace(
+        model,
+        network=Network(layers),
+        links=stored["links"] and _link_table(stored["links"], array, model.multi),
+        known=KnownDocuments.from_files(lambda name: read(layout.EXTRA + name)) if stored["known"] else None,
+        decisions=Decisions.from_json(stored["decisions"]),
+        usual=stored["usual"] and Usual.from_json(stored["usual"]),
+    )
 
 
-def _format_1(folder: str, card: dict[str, Any], read: Callable[[str], Any]) -> dict[str, Any]:
-    """Its weights and its classes are kept only by the SavedModel."""
-    from nsl_nodenet.serving.keras_network import has_classes
+def _with_saved_network(model: Model, folder: str) -> Model:
+    """Only the SavedModel holds a user's own network, and the weights of format 1."""
+    from nsl_nodenet.serving.keras_network import agrees_with, load_saved_model, network_in
 
-    if not has_classes(bytes(read(layout.GRAPH_FILE)), card["classes"]):
-        raise damaged(folder, f"'classes' in {layout.CARD_FILE} has changed since the export")
-    return {"network": _saved_network(folder, card)}
-
-
-def _saved_network(folder: str, card: dict[str, Any]) -> Network:
-    from nsl_nodenet.serving.keras_network import network_from_saved_model
-
-    inputs = tuple(Input(entry["name"], entry.get("ids"), entry.get("values")) for entry in card["inputs"])
-    return network_from_saved_model(folder, inputs)
+    saved = load_saved_model(folder)
+    model = replace(model, network=network_in(saved, model_inputs(model)))
+    if model.card["format_version"] == 1 and not agrees_with(saved, model):  # its card has no checked copy
+        raise damaged(folder, f"{layout.CARD_FILE} has changed since the export")
+    return model
 
 
 def _link_table(stored: dict[str, Any], array: Callable[[str], np.ndarray], multi: bool) -> LinkTable:

@@ -9,7 +9,7 @@ from scipy import sparse
 from nsl_nodenet.graph import Column
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import TensorSpec, model_inputs, signature_inputs
+from nsl_nodenet.serving.inputs import TensorSpec, blank_row, feed, model_inputs, signature_inputs
 from nsl_nodenet.serving.model import Model
 
 Arrays = Mapping[str, np.ndarray]
@@ -31,10 +31,12 @@ class Signatures:
         self.columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
         self.optional = {names.name for names, _ in self.columns[len(model.schema.columns) :]}
         self._classes = np.array(model.classes, object)
+        row, names = model.encoder.inputs(blank_row(model.schema.columns)), model_inputs(model)
+        blank = {layout.LINKS_INPUT: np.array([""], object)} | feed(names, row, compact=False)
         self.outputs = {
             signature: {
                 name: TensorSpec(object if values.dtype == object else np.float32, (None, *values.shape[1:]))
-                for name, values in self.run(signature, self._blank_row(signature)).items()
+                for name, values in self.run(signature, blank).items()
             }
             for signature in self.inputs
         }
@@ -71,13 +73,6 @@ class Signatures:
         if signature == layout.LINKED and self.model.links is not None:
             references = self.model.links.cited_in(arrays[layout.LINKS_INPUT])
         return columns, references, bad | self.model.encoder.malformed(columns)
-
-    def _blank_row(self, signature: str) -> Arrays:
-        return {
-            name: np.full([size or 1 for size in spec.shape], "" if spec.dtype is object else 0, spec.dtype)
-            for name, spec in self.inputs[signature].items()
-            if name not in self.optional
-        }
 
 
 def _unpadded(ids: np.ndarray, values: np.ndarray, width: int) -> tuple[sparse.csr_array, np.ndarray]:
