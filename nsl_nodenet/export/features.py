@@ -17,6 +17,9 @@ from nsl_nodenet.features.words import foldings, gram_codes
 from nsl_nodenet.graph import Kind
 from nsl_nodenet.tf_import import tf
 
+# For each transform, rows that add up to its features. Sparse ones are in ascending order of row.
+Blocks = list[list[Rows]]
+
 
 class TensorEncoder:
     """Gives what its `Encoder` gives. No row makes it fail, because a server batches strangers' rows."""
@@ -25,8 +28,8 @@ class TensorEncoder:
         self._encoder = encoder
         self._transforms: list[Any] = [_with_stored_arrays(each, store) for each in encoder.transforms]
 
-    def __call__(self, raws: Sequence[Any]) -> tuple[list[Rows], list[tf.Tensor]]:
-        """Each transform's features, in which a cell may occur twice, and checks that a sound row passes.
+    def __call__(self, raws: Sequence[Any]) -> tuple[Blocks, list[tf.Tensor]]:
+        """The features, and bool vectors that are true for the rows that could be read.
 
         Args:
             raws: For each of `input_specs` a tensor or, for a sparse matrix, its padded (ids, values).
@@ -37,36 +40,32 @@ class TensorEncoder:
             raw, kind, sound = raws[source[0]], encoder.input_specs[source[0]].kind, None
             if kind is Kind.MATRIX:
                 rows, sound = _matrix_rows(raw, transform)
-                block = transform.scale(rows)
+                block = [transform.scale(rows)]
             elif isinstance(transform, _Terms):
                 joined = tf.strings.join([raws[place] for place in source], " ") if source[1:] else raw
                 cells, sound = repaired(joined)
                 block = transform(cells)
             else:
                 numbers, sound = _days(raw) if kind is Kind.DATE else (raw, None)
-                block = DenseRows(tf.stack(transform.features(numbers, OPS), axis=1), OPS)
-            blocks.append(block if gain == 1 else block.with_values(block.values * gain))
+                block = [DenseRows(tf.stack(transform.features(numbers, OPS), axis=1), OPS)]
+            blocks.append([part if gain == 1 else part.with_values(part.values * gain) for part in block])
             checks += [] if sound is None else [sound]
         return blocks, checks
 
-    def dense(self, blocks: Sequence[Rows]) -> tf.Tensor:
-        parts = [
-            tf.scatter_nd(_places(block), block.values, [block.count, block.width])
-            if isinstance(block, SparseRows)
-            else block.values
-            for block in blocks
-        ]
-        return tf.ensure_shape(tf.concat(parts, axis=1), [None, self._encoder.width])
+    def dense(self, blocks: Blocks) -> tf.Tensor:
+        features = tf.concat([tf.add_n(list(map(_dense, block))) for block in blocks], axis=1)
+        return tf.ensure_shape(features, [None, self._encoder.width])
 
-    def times(self, blocks: Sequence[Rows], kernel: tf.Variable) -> tf.Tensor:
+    def times(self, blocks: Blocks, kernel: tf.Variable) -> tf.Tensor:
         """Each block meets its own rows of the kernel, so sparse and dense blocks need no joining."""
-        products = [
-            _sparse_product(block, span.start, kernel)
-            if isinstance(block, SparseRows)
-            else tf.matmul(block.values, kernel[span] if blocks[1:] else kernel)
-            for block, span in zip(blocks, self._encoder.spans, strict=True)
-        ]
-        return sum(products[1:], products[0])
+        spans = self._encoder.spans
+        return tf.add_n(
+            [
+                _product(part, kernel, span)
+                for block, span in zip(blocks, spans, strict=True)
+                for part in block
+            ]
+        )
 
 
 def _with_stored_arrays(transform: Any, store: Store) -> Any:
@@ -75,17 +74,27 @@ def _with_stored_arrays(transform: Any, store: Store) -> Any:
     return _Terms(transform, store) if isinstance(transform, TermsTransform) else transform
 
 
-def _places(block: SparseRows) -> tf.Tensor:
-    return tf.stack([block.rows, block.columns], axis=1)
+def _dense(part: Rows) -> tf.Tensor:
+    if isinstance(part, DenseRows):
+        return part.values
+    return tf.scatter_nd(tf.stack([part.rows, part.columns], axis=1), part.values, [part.count, part.width])
 
 
-def _sparse_product(block: SparseRows, first_column: int, kernel: tf.Variable) -> tf.Tensor:
-    """Unlike the CSR product, this op gives zeros for a matrix without entries, and multiplies nothing."""
-    places = _places(block) + [0, first_column] if first_column else _places(block)  # noqa: RUF005
-    product = tf.raw_ops.SparseTensorDenseMatMul(
-        a_indices=places, a_values=block.values, a_shape=[block.count, kernel.shape[0]], b=kernel
+def _product(part: Rows, kernel: tf.Variable, span: slice) -> tf.Tensor:
+    """The CSR product is several times as fast as tf.sparse's."""
+    if isinstance(part, DenseRows):
+        return tf.matmul(part.values, kernel if span == slice(0, kernel.shape[0]) else kernel[span])
+    # A spare row holds one zero. Without rows the product divides by zero, which would kill a server,
+    # and without entries a GPU returns whatever its memory held.
+    places = tf.stack([part.rows, part.columns + span.start], axis=1)
+    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(
+        indices=tf.concat([places, tf.reshape(part.count, [1, 1]) * [[1, 0]]], axis=0),
+        values=tf.concat([part.values, [0.0]], axis=0),
+        dense_shape=[part.count + 1, kernel.shape[0]],
     )
-    return tf.ensure_shape(product, [None, kernel.shape[1]])
+    product = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=kernel)
+    product.set_shape([None, kernel.shape[1]])
+    return product[:-1]
 
 
 def _matrix_rows(raw: Any, transform: MatrixTransform) -> tuple[Rows, tf.Tensor | None]:
@@ -129,7 +138,7 @@ class _Terms:
             shifts[list(table)] = [plain - code for code, plain in table.items()]
             self._shifts = store.array(shifts)
 
-    def __call__(self, cells: tf.Tensor) -> SparseRows:
+    def __call__(self, cells: tf.Tensor) -> list[Rows]:
         count = tf.size(cells, tf.int64)
         words, rows = self._words(cells)
         spellings, codes = tf.unique(words, tf.int64)
@@ -139,29 +148,21 @@ class _Terms:
         counts = tf.where(before < self._rules.opening_words, 2.0, 1.0)
 
         terms = [_counted(rows, codes, counts, count)]
-        parts = [self._parts(tf.gather(spellings, terms[0].columns), tf.gather(places, terms[0].columns))]
+        parts = [self._parts(terms[0].of_column(spellings), terms[0].of_column(places))]
         if self._pairs is not None:
-            seconds, firsts = (
-                tf.gather(places, codes),
-                tf.gather(places, tf.gather(codes, numbers - tf.sign(before))),
-            )
+            seconds = tf.gather(places, codes)
+            firsts = tf.gather(seconds, numbers - tf.sign(before))
             columns = self._pairs.lookup(firsts * len(self._transform.words) + seconds)
             known = (before > 0) & (tf.minimum(tf.minimum(firsts, seconds), columns) >= 0)
             terms.append(_counted(*chosen(known, rows, columns, counts), count))
-            parts.append((tf.range(tf.size(terms[1].rows, tf.int64)), terms[1].columns))
+            parts.append([self._weighted(terms[1].columns)])
 
-        weights = [tf.gather(self._weights, columns) for _, columns in parts]
-        squares = [
-            OPS.bincount(owners, tf.square(each), tf.size(term.rows))
-            for term, (owners, _), each in zip(terms, parts, weights, strict=True)
+        squares = [tf.add_n([part.row_sums(tf.square(part.values)) for part in each]) for each in parts]
+        return [
+            replace(part, rows=part.of_row(term.rows), values=part.of_row(share) * part.values, count=count)
+            for term, share, each in zip(terms, self._transform.shares(terms, squares), parts, strict=True)
+            for part in each
         ]
-        shares = self._transform.shares(terms, squares)
-        entries = [
-            (tf.gather(term.rows, owners), columns, tf.gather(share, owners) * each)
-            for term, share, (owners, columns), each in zip(terms, shares, parts, weights, strict=True)
-        ]
-        rows, columns, values = (tf.concat(each, axis=0) for each in zip(*entries, strict=True))
-        return SparseRows(rows, columns, values, count, self._transform.width, OPS)
 
     def _words(self, cells: tf.Tensor) -> Sequence[tf.Tensor]:
         """Every word in order, and the row of each."""
@@ -181,19 +182,24 @@ class _Terms:
             words = tf.gather(rewritten(folded, (*rules.letters, *rules.spelling)), spelling_of_word)
         return chosen(tf.not_equal(words, ""), words, rows)
 
-    def _parts(self, words: tf.Tensor, places: tf.Tensor) -> Sequence[tf.Tensor]:
-        """The features that the words stand for: the number of each one's word, and its column."""
-        owners, columns = tf.range(tf.size(places, tf.int64)), tf.gather(self._word_columns, places + 1)
-        if self._grams is not None:
-            _, characters = tf.raw_ops.UnicodeDecode(input=" " + words + " ", input_encoding="UTF-8")
-            codes, gram_owners = gram_codes(tf.cast(characters, tf.int64), self._rules.gram_length, OPS)
-            owners = tf.concat([owners, gram_owners], axis=0)
-            columns = tf.concat([columns, self._grams.lookup(codes)], axis=0)
-        return chosen(columns >= 0, owners, columns)
+    def _parts(self, words: tf.Tensor, places: tf.Tensor) -> list[SparseRows]:
+        """A row for each word: with its own feature, and with those of its n-grams."""
+        own = self._weighted(tf.gather(self._word_columns, places + 1))
+        if self._grams is None:
+            return [own]
+        _, characters = tf.raw_ops.UnicodeDecode(input=" " + words + " ", input_encoding="UTF-8")
+        codes, owners = gram_codes(tf.cast(characters, tf.int64), self._rules.gram_length, OPS)
+        return [own, replace(self._weighted(self._grams.lookup(codes), owners), count=own.count)]
+
+    def _weighted(self, columns: tf.Tensor, rows: tf.Tensor | None = None) -> SparseRows:
+        """The weights of the known columns, by default each in a row of its own."""
+        count = tf.size(columns, tf.int64)
+        rows, columns = chosen(columns >= 0, tf.range(count) if rows is None else rows, columns)
+        return SparseRows(rows, columns, tf.gather(self._weights, columns), count, self._transform.width, OPS)
 
 
 def _counted(rows: tf.Tensor, codes: tf.Tensor, counts: tf.Tensor, count: tf.Tensor) -> SparseRows:
-    """How often each row holds each code."""
+    """How often each row holds each code. The rows stay in their order."""
     cells, cell_of_entry = tf.unique(codes * count + rows)
     totals = OPS.bincount(cell_of_entry, counts, tf.size(cells))
     return SparseRows(cells % count, cells // count, totals, count, None, OPS)

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.export.features import TensorEncoder
+from nsl_nodenet.export.tensors import Store
 from nsl_nodenet.features.transform import EMPTY_NUMBER
 from nsl_nodenet.graph import ColumnSpec, Kind
 from nsl_nodenet.models.mlp import Network
@@ -92,6 +94,19 @@ def test_sparse_entries_may_come_in_any_order_with_padding_anywhere(matrix):
     tidy = sparse_call(matrix, [[0, 7, 30]], [[1, 2, 1]])
     untidy = sparse_call(matrix, [[0, 30, -1, 0, 7]], [[0, 1, 0, 1, 2]])
     np.testing.assert_allclose(untidy["probabilities"], tidy["probabilities"], atol=1e-6)
+
+
+def test_the_sparse_product_has_an_entry_even_for_a_batch_without_words(matrix, monkeypatch):
+    sizes, convert = [], tf.raw_ops.SparseTensorToCSRSparseMatrix
+
+    def counting(**parts):
+        sizes.append(len(parts["values"]))
+        return convert(**parts)
+
+    monkeypatch.setattr(tf.raw_ops, "SparseTensorToCSRSparseMatrix", counting)
+    encoder = TensorEncoder(matrix.model.encoder, Store())
+    product = encoder.times(encoder([tf.zeros((2, 60))])[0], tf.ones((60, 3)))
+    assert sizes == [1] and product.numpy().tolist() == [[0, 0, 0]] * 2
 
 
 def assert_only_the_first_row_is_blank(found, second):
