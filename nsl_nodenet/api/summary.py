@@ -1,6 +1,7 @@
 """What a fit measured, in plain words. `train` prints them, and the report opens with them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from nsl_nodenet.api.held_out import MLP_ALONE, SITUATIONS, headline
@@ -90,6 +91,7 @@ def summary(scores: BySituation, card: Mapping[str, Any]) -> str:
         lines.append(f"The classes are unbalanced: their mean recall is {shown.balanced_accuracy:.1%}.")
         if card["settings"]["class_weight"] == "none":
             lines[-1] += f" {option('class_weight', 'balanced')} favours the small ones."
+    shown = replace(shown, per_class=tuple(row for row in shown.per_class if row.support))
     if len(shown.per_class) > _MOST_CLASSES:
         return "\n".join([*lines, f"The model card has the scores of all {len(shown.per_class):,} classes."])
     return "\n".join([*lines, "", f"By class ({SITUATIONS[name]}):", shown.class_table()])

@@ -28,10 +28,12 @@ class Confusion(NamedTuple):
 
 def confusion(test: HeldOut, classes: tuple[str, ...], by_size: np.ndarray) -> Confusion:
     """For one label per node. `by_size` lists the classes' positions, largest class first."""
-    places = np.minimum(np.argsort(by_size), _MOST_IN_MATRIX)
-    names = [classes[code] for code in by_size]
-    if folded := len(classes) > _MOST_IN_MATRIX + 1:
-        names[_MOST_IN_MATRIX:] = [f"{len(classes) - _MOST_IN_MATRIX:,} others"]
+    met = by_size[(test.truth | test.decided).any(axis=0)[by_size]]
+    places = np.zeros(len(classes), int)
+    places[met] = np.minimum(np.arange(len(met)), _MOST_IN_MATRIX)
+    names = [classes[code] for code in met]
+    if folded := len(met) > _MOST_IN_MATRIX + 1:
+        names[_MOST_IN_MATRIX:] = [f"{len(met) - _MOST_IN_MATRIX:,} others"]
     counts = np.zeros((len(names), len(names)), int)
     np.add.at(counts, (places[test.truth.argmax(axis=1)], places[test.decided.argmax(axis=1)]), 1)
     return Confusion(names, counts, folded)

@@ -10,12 +10,12 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from nsl_nodenet.api.report.charts import PALETTE, Axis, Chart, Series, colour
-from nsl_nodenet.graph import Column, Labels
+from nsl_nodenet.graph import Column, Kind, Labels
 from nsl_nodenet.serving.explanations import logit_weights
 from nsl_nodenet.serving.model import Model
 
 _RIDGE = 1e-3
-_TERMS_PER_CLASS = 6
+_TERMS_PER_CLASS = 7
 
 
 class TopTerm(NamedTuple):
@@ -76,12 +76,18 @@ def top_terms(
     weights = differences * np.divide(shares, typical, out=np.zeros_like(shares), where=typical != 0)
     # A measurement can be low, but the absence of a word tells a reader nothing.
     weights[(differences < 0) & (typical >= 0) & model.encoder.is_sparse] = 0
-    prefix = f"{columns[0].name}: " if len(columns) == 1 else ""
+    # A word needs no column's name before it, and nor does anything else if there is only one column.
+    bare = {column.name for column in columns if column.kind is Kind.TEXT or len(columns) == 1}
+
+    def shown(name: str) -> str:
+        column, colon, rest = name.partition(": ")
+        return rest if colon and (column in bare or set(column.split("/")) <= bare) else name
+
     top = {}
     for name, weight, difference in zip(classes, weights, differences, strict=True):
         best = np.argsort(-weight)[:_TERMS_PER_CLASS]
         top[name] = [
-            TopTerm(terms.names[i].removeprefix(prefix), weight[i] / weight[best[0]], difference[i] < 0)
+            TopTerm(shown(terms.names[i]), weight[i] / weight[best[0]], difference[i] < 0)
             for i in best
             if weight[i] > 0
         ]
