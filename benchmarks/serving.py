@@ -1,8 +1,9 @@
-"""Speed of an export against a plain Keras export and PyG on Cora, and the memory of `predict`."""
+"""Speed of an export: its SavedModel against a plain Keras export and PyG, and `predict` against scikit-learn."""
 
 import argparse
 import json
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -10,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from nsl_nodenet.serving.classifier import Classifier
 from scipy import sparse
 
 from benchmarks.harness import PEERS, WORK, hardware, measure, ours, peer_python, print_table
+from benchmarks.serving_models import SCIKIT_LEARN, new_documents, text_graph, trained_on
+from nsl_nodenet import NodeNet, read_graph
 from nsl_nodenet.export.version_folder import export
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.models.mlp import MLP
-from nsl_nodenet.readers import read_graph
-from nsl_nodenet.serving.inputs import padded
+from nsl_nodenet.serving.inputs import feed, model_inputs, padded
+from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.network import Network
 from nsl_nodenet.tf_import import keras, tf
 
 Arrays = dict[str, np.ndarray]
@@ -29,14 +31,15 @@ Scorer = Callable[[Arrays], np.ndarray]
 ROUNDS = 30
 BATCH = 1024
 PLAIN = "plain Keras export"
+LINKS = 30
 
 
 def export_untrained(graph: Graph, scaling: str, base: Path) -> tuple[str, MLP]:
     """The weights' values make no difference to the time."""
     encoder, _ = Encoder.fit_transform(graph.columns, scaling)
     network = MLP(encoder.width, len(graph.labels.classes))
-    classifier = Classifier(graph.schema, encoder, network, graph.labels.classes, multi=False)
-    return export(classifier, base, graph.columns), network
+    model = Model(graph.schema, encoder, Network(network.folded_layers()), graph.labels.classes, multi=False)
+    return export(model, base), network
 
 
 def export_plain(network: MLP, width: int, folder: Path) -> str:
@@ -102,7 +105,15 @@ def median_seconds(calls: dict[str, Callable[[], Any]], repeats: int) -> dict[st
     return {name: statistics.median(values) for name, values in seconds.items()}
 
 
-def speed(work: Path) -> None:
+def pyg_seconds(graph: Graph, work: Path, links: int = 0) -> float:
+    """For one of the graph's papers or, with `links`, for a new one that cites so many."""
+    sparse.save_npz(work / "words.npz", graph.columns[0].values)
+    sparse.save_npz(work / "links.npz", graph.adjacency)
+    arguments = [work / "words.npz", work / "links.npz", len(graph.labels.classes), links]
+    return float(measure([peer_python("pyg"), PEERS / "pyg_serving.py", *arguments]).stdout)
+
+
+def speed(work: Path, _: argparse.Namespace) -> None:
     graph = read_graph("cora")
     words = graph.columns[0].values
     unscaled, network = export_untrained(graph, "none", work / "none")
@@ -111,10 +122,7 @@ def speed(work: Path) -> None:
         "`sparse`": unscaled,
         "`sparse`, TF-IDF inside": export_untrained(graph, "tfidf", work / "tfidf")[0],
     }
-    sparse.save_npz(work / "words.npz", words)
-    sparse.save_npz(work / "links.npz", graph.adjacency)
-    arguments = [work / "words.npz", work / "links.npz", len(graph.labels.classes)]
-    peer = float(measure([peer_python("pyg"), PEERS / "pyg_serving.py", *arguments]).stdout)
+    peer = pyg_seconds(graph, work)
 
     for title, loader in (("In a session", in_session), ("In eager Python", in_eager_python)):
         scorers = {
@@ -145,42 +153,60 @@ def race(scorers: dict[str, Scorer], words: sparse.csr_array, peer: float) -> li
     return list(map(row, scorers))
 
 
-def memory(work: Path) -> None:
-    """A table of titles, venues and years, repeated under new ids."""
-    rng = np.random.default_rng(0)
-    count = 50_000
-    table = pd.DataFrame(
-        {
-            "title": [" ".join(f"w{word}" for word in row) for row in rng.zipf(1.3, (count, 20)) % 30_000],
-            "venue": rng.choice(["journal", "conference", "preprint"], count),
-            "year": rng.integers(1990, 2025, count),
-            "topic": rng.choice(list("abcdefg"), count),
+def links(work: Path, args: argparse.Namespace) -> None:
+    """One paper in a session, with and without 30 references: Cora's word vectors, and Cora's raw text."""
+    cora, rng = read_graph("cora"), np.random.default_rng(0)
+    nodes, edges = text_graph("cora_text")
+    text = read_graph(nodes, edges, label="label")
+    peer = None if args.no_pyg else pyg_seconds(cora, work, LINKS)
+    rows = []
+    for name, graph in (("word vectors", cora), ("title and abstract", text)):
+        fitted = NodeNet().fit(graph)
+        folder, model = fitted.export(work / name), fitted.model_
+        arrays = feed(model_inputs(model), [column.take(slice(1)) for column in graph.columns], compact=False)
+        known = graph.ids[model.links.find(graph.ids) >= 0]
+        arrays["links"] = np.array([" ".join(rng.choice(known, LINKS, replace=False))], object)
+        calls = {
+            each: request(in_session(folder, each), arrays, False) for each in ("serving_default", "linked")
         }
-    ).rename_axis("id")
-    model, _ = export_untrained(read_graph(table.reset_index(), label="topic"), "tfidf", work / "table")
-    source, written, rows = work / "papers.csv", 0, []
-    for total in (250_000, 1_000_000, 2_000_000):
-        while written < total:
-            table.index = pd.RangeIndex(written, written + count, name="id")
-            table.to_csv(source, mode="a", header=not written)
-            written += count
-        run = ours("predict", model, source, "--out", work / "predictions.csv")
+        without, linked = median_seconds(calls, 50).values()
+        against = f"{peer / linked:.1f}× ({peer * 1e6:,.0f} µs)" if peer and graph is cora else ""
         rows.append(
-            [f"{total:,}", f"{source.stat().st_size / 1e6:,.0f}", f"{run.seconds:.1f}", f"{run.peak_gb:.2f}"]
+            [name, f"{without * 1e6:,.0f}", f"{linked * 1e6:,.0f} ({linked / without:.2f}×)", against]
         )
-    print_table(["rows", "input MB", "`predict`, seconds", "peak GB"], rows)
+    print_table(["One paper in a session", "µs without links", f"with {LINKS}", "against PyG"], rows)
+
+
+def predict(work: Path, args: argparse.Namespace) -> None:
+    """Whole processes, from a CSV file of new texts to one of labels and probabilities."""
+    model, pipeline, texts = trained_on(args.data, work)
+    rows = []
+    for count, repeats in ((1, 7), (args.rows, 1)):
+        source, out = work / "new.csv", work / "predictions.csv"
+        new_documents(texts, count).to_csv(source, index=False)
+        peer = [sys.executable, SCIKIT_LEARN, "predict", pipeline, source, out]
+        runs = [(ours("predict", model, source, "--out", out), measure(peer)) for _ in range(repeats)]
+        mine, theirs = (
+            sorted(each, key=lambda run: run.seconds)[repeats // 2] for each in zip(*runs, strict=True)
+        )
+        cells = [f"{run.seconds:.2f} s, {run.peak_gb * 1000:,.0f} MB" for run in (mine, theirs)]
+        rows.append([f"{count:,}", *cells, f"{theirs.seconds / mine.seconds:.1f}×"])
+    print_table([f"Rows ({args.data})", "`predict`", "scikit-learn", "as fast"], rows)
 
 
 def main() -> None:
-    parts = {"speed": speed, "memory": memory}
+    parts = {"speed": speed, "links": links, "predict": predict}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
-    only = parser.parse_args().only
+    parser.add_argument("--data", default="acl_aan", help="the text graph for `predict`")
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--no-pyg", action="store_true", help="leave the peer out of `links`")
+    args = parser.parse_args()
     print(hardware(), end="\n\n")
     WORK.mkdir(exist_ok=True)
-    for name in [only] if only else parts:
+    for name in [args.only] if args.only else parts:
         with tempfile.TemporaryDirectory(dir=WORK) as work:
-            parts[name](Path(work))
+            parts[name](Path(work), args)
 
 
 if __name__ == "__main__":

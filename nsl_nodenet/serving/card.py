@@ -1,6 +1,7 @@
 """Finding a model's version folder, and checking its files against its card."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -63,7 +64,7 @@ def read_card(folder: str) -> dict[str, Any]:
 
 def checksum(algorithm: str, path: str) -> str:
     digest = _CHECKSUMS[algorithm]()
-    with storage.reading(path), storage.files(path).GFile(path, "rb") as file:
+    with io.BytesIO(storage.read_bytes(path)) if storage.is_remote(path) else Path(path).open("rb") as file:
         while block := file.read(2**18):
             digest.update(block)
     return bytes(digest.digest()).hex()
