@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from nsl_nodenet.readers.matrices import array_labels
+from nsl_nodenet.readers.tables.labels import array_labels
 from nsl_nodenet.serving.evaluation import by_name
 
 _PATHS = str | os.PathLike

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsl_nodenet.graph import Labels, Role, Split
+from nsl_nodenet.graph import Labels, Role, Split, edgeless
 from nsl_nodenet.metrics import Scores, score
+from nsl_nodenet.readers.tables.conform import conform
 from nsl_nodenet.serving.decisions import Decisions
 from nsl_nodenet.serving.evaluation import by_name
 from nsl_nodenet.serving.model import Model
@@ -66,11 +67,11 @@ def predict_as_new(
     model: Model, source: NodeSource, split: Split, rows: np.ndarray, *, linked: bool
 ) -> dict[str, Predicted]:
     """From content alone and, if `linked`, with links to the documents that were in training."""
-    names = [spec.name for spec in source.schema.columns]
-    order = [names.index(spec.name) for spec in model.schema.columns]
     logits = np.zeros((len(rows), len(model.classes)), np.float32)
     for chunk, columns in source.chunks(rows):
-        logits[np.searchsorted(rows, chunk)] = model.new_answers([columns[at] for at in order]).content_logits
+        # An earlier version may read fewer of the columns.
+        documents = conform(edgeless(source.graph.ids[chunk], tuple(columns)), model.schema)
+        logits[np.searchsorted(rows, chunk)] = model.new_answers(documents.columns).content_logits
     predicted = {"new": Predicted(rows, to_probabilities(logits, model.multi))}
     if linked and model.links is not None:
         matches = model.links.match(links_to(source.graph, rows, np.flatnonzero(split.roles != Role.NEW)))

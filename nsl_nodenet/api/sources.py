@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from nsl_nodenet.errors import InputError, option
-from nsl_nodenet.graph import Graph, SplitOptions
+from nsl_nodenet.graph import Graph, Schema, SplitOptions
 from nsl_nodenet.graph.diagnostics import check_trainable
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_graph
 from nsl_nodenet.readers.files import as_paths
-from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.options import ReadOptions, refuse_unused
+from nsl_nodenet.readers.tables.conform import conform
 from nsl_nodenet.records.reading import is_packed_folder
 from nsl_nodenet.records.stream import PackedGraph
 from nsl_nodenet.serving.model import Model
@@ -38,10 +39,11 @@ def open_source(
 
 
 def _streamed(packed: PackedGraph, path: str, options: ReadOptions, continued: Model | None) -> NodeSource:
-    log.info(f"Streaming {packed.structure!r}")
+    refuse_unused(options, packed.structure)
+    log.info("\n  ".join([f"Streaming {packed.structure!r}", *packed.structure.notes]))
     check_trainable(replace(packed.structure, columns=packed.sample(1)))
-    held = (packed.schema.columns, packed.structure.labels.multi)
-    if continued is not None and held != (continued.schema.columns, continued.multi):
+    held = (_layout(packed.schema), packed.structure.labels.multi)
+    if continued is not None and held != (_layout(continued.schema), continued.multi):
         raise InputError(
             f"{path} does not hold the columns and kind of labels that {continued.path} takes. "
             f"Pack just those, in its order, or give {option('stream', False)}."
@@ -49,17 +51,22 @@ def _streamed(packed: PackedGraph, path: str, options: ReadOptions, continued: M
     return Packed(packed)
 
 
+def _layout(schema: Schema) -> list[tuple]:
+    """How the values are held. How the source spelled its numbers and dates no longer matters."""
+    return [(spec.name, spec.kind, spec.width, spec.parts, spec.joiner) for spec in schema.columns]
+
+
 def _with_columns_of(continued: Model, graph: Graph) -> Graph:
     found = {column.name: column for column in graph.columns}
     for spec in continued.schema.columns:
-        if spec.name not in found or found[spec.name].spec != spec:
+        if spec.name not in found or found[spec.name].kind is not spec.kind:
             raise InputError(
                 f"{continued.path} takes the column {spec.name!r} as {spec.kind}, and {graph.name} has no "
-                f"such column of that type and width. Add it, or give "
+                f"such column of that type. Add it, or give "
                 f"{option('types', {spec.name: str(spec.kind)})}."
             )
     if graph.labels.multi != continued.multi:
         raise InputError(
             f"{continued.path} and {graph.name} differ in whether a node may have several labels."
         )
-    return replace(graph, columns=tuple(found[spec.name] for spec in continued.schema.columns))
+    return conform(graph, continued.schema)
