@@ -55,6 +55,8 @@ def test_a_file_in_the_other_notation_is_read_if_it_is_clear_and_otherwise_stops
     assert values({"x": ["0,5", "1.250.000"]}, schema) == [0.5, 1_250_000]
     with pytest.raises(InputError, match=r"row 1.*'45.000'.*other cells show ','.*decimal=','"):
         values({"x": ["0,5", "45.000"]}, schema)
+    with pytest.raises(InputError, match="other cells show ','"):
+        values({"x": ["45.000"], "other": ["0,5"]}, schema)
     assert values({"x": ["0,5", "45.000"]}, schema, decimal=",") == [0.5, 45_000]
 
 

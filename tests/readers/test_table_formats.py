@@ -94,6 +94,7 @@ SAVED = {
     "reversed.csv": lambda rows: text([row[::-1] for row in rows]),
     "pandas.csv": lambda rows: frame(rows).to_csv(),
     "units.csv": lambda rows: text([rows[0], ["", "", "(kg)", *[""] * (len(rows[0]) - 3)], *rows[1:]]),
+    "no-units.csv": lambda rows: text([rows[0], ["", "", "-", *[""] * (len(rows[0]) - 3)], *rows[1:]]),
     "totals.csv": lambda rows: text(
         [*rows, ["Total", None, sum(row[2] or 0 for row in rows[1:]), *[None] * (len(rows[0]) - 3)]]
     ),

@@ -115,8 +115,10 @@ def read_moments(table: Table, name: str, options: ReadOptions) -> tuple[np.ndar
 def parse_dates(table: Table, name: str, options: ReadOptions, stored: str | None = None) -> Parsed:
     codes, parsed = _parse_distinct(table, name, options, stored)
     moments, days = parsed.values, parsed.values.astype("datetime64[D]")
-    texts = np.where(moments == days, np.datetime_as_string(days), np.datetime_as_string(moments))
-    return parsed._replace(values=np.where(np.isnat(moments), "", texts).astype(object)[codes])
+    texts = np.datetime_as_string(days).astype(object)
+    texts[moments != days] = np.datetime_as_string(moments[moments != days])
+    texts[np.isnat(moments)] = ""
+    return parsed._replace(values=texts[codes])
 
 
 def _year_first(parts: re.Match[str], order: str | None) -> str:

@@ -23,7 +23,7 @@ from nsl_nodenet.readers.tables.headers import is_number
 from nsl_nodenet.readers.tables.numbers import number_share, parse_numbers
 from nsl_nodenet.readers.tables.table import Table
 
-_UNIT = re.compile(r"\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]")
+_UNIT = re.compile(r"\([^\d\s,]{1,12}\)|\[[^\d\s,'\"]{1,12}\]|-")
 
 
 def without_filler(chunks: Callable[[], Iterable[Table]], keep_empty: bool) -> Iterator[Table]:
@@ -36,7 +36,7 @@ def without_filler(chunks: Callable[[], Iterable[Table]], keep_empty: bool) -> I
         filler = np.zeros(len(chunk), bool) if keep_empty else _in_every_column(chunk, _is_empty)
         if len(chunk.columns) > 1 and not all(map(is_number, chunk.columns)):
             filler |= _in_every_column(chunk, _repeats_name)
-        if last is None and _starts_with_units(chunk):
+        if last is None and _starts_with_units(chunk, keep_empty):
             filler[0] = True
             chunk = replace(chunk, notes=(*chunk.notes, f"Left out {chunk.place(0)}, which holds units."))
         if not filler.all():
@@ -76,13 +76,14 @@ def _row(table: Table, row: int) -> Iterator[str]:
     return (spelled(cells[row].as_py()).strip() for cells in table.columns.values())
 
 
-def _starts_with_units(table: Table) -> bool:
+def _starts_with_units(table: Table, keep_empty: bool) -> bool:
     """Such as `(kg)`, `[ms]` or `-`, below a first column that has none, and above numbers."""
     row = _row(table, 0)
     if next(row):
         return False
     rest = zip(row, list(table.columns.values())[1:], strict=True)
-    units = [(cell, cells) for cell, cells in rest if cell not in ("", "-")]
+    # Where every row needs an answer, dashes alone are more likely a document's unknown values.
+    units = [(cell, cells) for cell, cells in rest if cell and not (keep_empty and cell == "-")]
     return all(_UNIT.fullmatch(cell) for cell, _ in units) and any(
         number_share(as_strings(cells[1:50])) > 0.5 for _, cells in units
     )

@@ -62,22 +62,26 @@ class Notation:
         """
         given = getattr(options, self.keyword)
         first = (shown or given) if stored is None else (given or stored or usual or shown)
-        return first or self._shown_in(table) or usual or ""
+        return first or next(iter(self._shown_in(table)), usual or "")
 
-    def _shown_in(self, table: Table) -> str | None:
+    def _shown_in(self, table: Table) -> list[str]:
+        """The ways that the table's columns show, from left to right."""
         if self.keyword not in table.notations:
             strings = (cells for cells in table.columns.values() if is_string(cells.type))
             shown = (self.shown_by(sample(cells, 200)) for cells in islice(strings, _SEARCHED_COLUMNS))
-            table.notations[self.keyword] = next(filter(None, shown), None)
+            table.notations[self.keyword] = list(filter(None, shown))
         return table.notations[self.keyword]
 
     def check(
         self, table: Table, name: str, options: ReadOptions, unclear: np.ndarray, way: str, shown: str | None
     ) -> None:
         """Stops at the first `unclear` row if no way was found, or if other cells contradict it."""
-        contradicted = shown not in (None, way) and not getattr(options, self.keyword)
-        if len(unclear) and (contradicted or not way):
+        if not len(unclear) or getattr(options, self.keyword):
+            return
+        evidence = [shown] if shown else self._shown_in(table)
+        contradicted = bool(evidence) and way not in evidence
+        if contradicted or not way:
             cell = table.columns[name][int(unclear[0])].as_py()
-            why = f" {way!r} was expected, but other cells show {shown!r}." if contradicted else ""
+            why = f" {way!r} was expected, but other cells show {evidence[0]!r}." if contradicted else ""
             choices = " or ".join(option(self.keyword, one) for one in self.ways)
             raise table.error(unclear[0], name, f"{cell!r} {self.doubt}.{why} Give {choices} to settle it.")

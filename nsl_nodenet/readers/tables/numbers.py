@@ -93,7 +93,7 @@ def parse_numbers(table: Table, name: str, options: ReadOptions, stored: str | N
 
 
 def _plain_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed | None:
-    """Arrow's own reading, which is far faster, if a point in these cells is a decimal point."""
+    """Arrow's own reading, which is far faster, if the first cells show that a point is a decimal point."""
     cells = table.columns[name]
     strings = cells if cells.type == pa.string() else as_strings(cells)
     try:
@@ -102,8 +102,8 @@ def _plain_numbers(table: Table, name: str, options: ReadOptions, stored: str | 
         return None
     if not holds(strings, "."):
         return Parsed(values, _DECIMAL.settle(table, options, stored))
-    mark = _shown_mark(strings.slice(0, 200)) if stored is None else options.decimal or stored
-    return Parsed(values, mark) if mark == "." else None
+    shown = _shown_mark(strings.slice(0, 200))
+    return Parsed(values, ".") if _DECIMAL.settle(table, options, stored, shown, ".") == shown == "." else None
 
 
 def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed:

@@ -35,7 +35,7 @@ class Table:
     origins: tuple[tuple[str, int], ...]
     notes: tuple[str, ...] = ()
     delimiter: str = ","
-    notations: dict[str, str | None] = field(default_factory=dict, init=False)
+    notations: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, columns: dict[str, Cells], name: str, first_number: int = 1) -> Self:
