@@ -182,4 +182,5 @@ class Schema:
             ColumnSpec(**column | {"kind": Kind(column["kind"]), "parts": tuple(column["parts"])})
             for column in stored["columns"]
         )
-        return cls(**stored | {"columns": columns, "links": LinkColumns(**stored.get("links", {}))})
+        nested: dict[str, Any] = {"columns": columns, "links": LinkColumns(**stored.get("links", {}))}
+        return cls(**stored | nested)

@@ -13,7 +13,6 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Labels
-from nsl_nodenet.graph.labels import sorted_classes
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, is_list, sample, spelled
 from nsl_nodenet.readers.tables.classes import are_indicators, class_key, split_cells, usual_spellings
@@ -183,6 +182,5 @@ def _typed_labels(
 def _labels(sets: list[list[str]], codes: np.ndarray) -> Labels:
     if any(len(set(names)) > 1 for names in sets):
         return Labels.from_sets(sets).take(codes)
-    classes = sorted_classes(name for names in sets for name in names)
-    code_of = {name: code for code, name in enumerate(classes)}
-    return Labels.from_codes(np.array([code_of[names[0]] if names else -1 for names in sets])[codes], classes)
+    distinct = Labels.from_names([names[0] if names else "" for names in sets])
+    return Labels.from_codes(distinct.codes[codes], distinct.classes)

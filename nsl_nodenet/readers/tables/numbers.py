@@ -103,7 +103,9 @@ def _plain_numbers(table: Table, name: str, options: ReadOptions, stored: str | 
     if not holds(strings, "."):
         return Parsed(values, _DECIMAL.settle(table, options, stored))
     shown = _shown_mark(strings.slice(0, 200))
-    return Parsed(values, ".") if _DECIMAL.settle(table, options, stored, shown, ".") == shown == "." else None
+    return (
+        Parsed(values, ".") if _DECIMAL.settle(table, options, stored, shown, ".") == shown == "." else None
+    )
 
 
 def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed:
