@@ -1,4 +1,4 @@
-"""Speed of an export: its SavedModel against a plain Keras export and PyG, and `predict` against scikit-learn."""
+"""Speed of an export: its SavedModel against plain Keras and PyG, and `predict` against scikit-learn."""
 
 import argparse
 import json

@@ -28,7 +28,8 @@ def open_documents(source: Any, model: "Model", **reading: Any) -> Iterator[Grap
     with ExitStack() as stack:
         for chunk in read_documents(source, model.schema, classes=model.classes, **reading):
             if count:  # a bar takes longer to import than one chunk takes to classify
-                bar = bar or stack.enter_context(progress_bar("Classifying", None, " documents"))
+                if bar is None:
+                    bar = stack.enter_context(progress_bar("Classifying", None, " documents"))
                 bar.update(count - bar.n)
             if chunk.node_count:
                 count += chunk.node_count

@@ -229,6 +229,13 @@ def test_the_graphs_own_documents_get_the_graphs_answer(voting, store, tmp_path,
     assert model.probabilities(chunk.columns).argmax(axis=1).tolist() == [1, 1, 1]
 
 
+def test_a_source_of_many_chunks_gives_one_row_for_each_in_order(voting, tmp_path):
+    frame = pd.DataFrame({"Title": ["algebra", "brush", "cell"] * 50_000})
+    assert len(list(voting.documents(frame))) > 2
+    assert voting.write_predictions(frame, tmp_path / "out.parquet") == len(frame)
+    assert pd.read_parquet(tmp_path / "out.parquet").label.tolist() == list(CLASSES) * 50_000
+
+
 def test_empty_documents_are_counted(voting, frame, table, matrix, capsys):
     voting.predict(frame.assign(Title=["", "brush", "", "cell", "cell"]))
     assert "reads: 2 of 5 documents" in capsys.readouterr().err
