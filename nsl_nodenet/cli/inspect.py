@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from nsl_nodenet.graph.diagnostics import diagnose
-    from nsl_nodenet.readers import read_graph
+    from nsl_nodenet.readers.graphs import read_quietly
 
-    diagnosis = diagnose(read_graph(args.source, **source_options(args)))
+    diagnosis = diagnose(read_quietly(args.source, **source_options(args)))
     print(json.dumps(diagnosis.to_json()) if args.json else diagnosis)

@@ -5,7 +5,6 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.progress import log
 
 if TYPE_CHECKING:
     from nsl_nodenet.graph import Graph
@@ -18,8 +17,8 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         nargs="+",
         metavar="SOURCE",
-        help="files, a folder, packed records, or a data set: demo, cora, citeseer, pubmed, "
-        "planetoid-cora, planetoid-citeseer",
+        help="files, a folder, packed records, or a data set: demo, demo-export, cora, citeseer, "
+        "pubmed, planetoid-cora, planetoid-citeseer",
     )
     nodes = parser.add_argument_group("the node table (what is not given is inferred and reported)")
     nodes.add_argument("--id", metavar="COL", help="the column that edges refer to")
@@ -34,7 +33,12 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COL=TYPE",
         help="text, category, number, boolean, date, tokens or matrix (repeatable)",
     )
-    nodes.add_argument("--ignore", action="append", metavar="COL[,COL]", help="leave out (repeatable)")
+    nodes.add_argument(
+        "--ignore",
+        action="append",
+        metavar="COL[,COL]",
+        help="leave out columns, a parent such as biblio, or a pattern such as 'ids.*'",
+    )
     edges = add_link_arguments(parser)
     edges.add_argument("--edge-weight", metavar="COL", help="the column of weights, or none")
     edges.add_argument("--directed", action="store_true", help="do not mirror the edges")
@@ -93,11 +97,6 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def read_source(args: argparse.Namespace) -> "Graph":
-    """Reads the graph, and tells the user what was found and chosen."""
     from nsl_nodenet.readers import read_graph
 
-    graph = read_graph(args.source, **source_options(args))
-    log.info(f"{graph!r} ({graph.edge_counts})" if graph.edge_counts.rows else repr(graph))
-    for note in graph.notes:
-        log.info(f"  {note}")
-    return graph
+    return read_graph(args.source, **source_options(args))

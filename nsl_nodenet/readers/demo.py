@@ -1,12 +1,20 @@
-"""A generated citation graph, for trying things out offline and for measuring at any size."""
+"""Generated citation graphs, for trying things out offline and for measuring at any size.
 
+`python -m nsl_nodenet.readers.demo FOLDER` writes the one that looks like a database's export.
+"""
+
+import csv
+import sys
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.graph import Graph, Labels, edgeless, matrix_column, with_edges
 from nsl_nodenet.readers.matrices import row_ids
+from nsl_nodenet.storage import atomic_file
 
 _TOPIC_SHARES = {
     "databases": 0.14,
@@ -21,6 +29,38 @@ _ON_TOPIC_WORDS = 0.27
 _CITATIONS_PER_PAPER = 3
 _ON_TOPIC_CITATIONS = 0.75
 _UNLABELLED = 0.25
+
+_YEARS = range(2014, 2026)
+_PAPERS_PER_YEAR = 250
+_OLDER_WORKS = 1500
+_ON_TOPIC_TERMS = 0.47
+_ON_TOPIC_REFERENCES = 0.5
+_TERMS = {
+    "databases": "query plans, transactions, column stores, join algorithms, indexes, schema migration, "
+    "materialised views, write-ahead logs, cardinality estimates, replication",
+    "graphics": "ray tracing, triangle meshes, texture synthesis, soft shadows, motion capture, "
+    "shaders, global illumination, fluid animation, point clouds, antialiasing",
+    "learning": "neural classifiers, gradient descent, regularisation, embeddings, decision trees, "
+    "attention, data augmentation, kernel methods, active labelling, overfitting",
+    "networks": "packet routing, congestion control, wireless links, load balancers, multicast, peering, "
+    "traffic shaping, tail latency, name resolution, switches",
+    "security": "malware, key exchange, side channels, access policies, fuzzing, phishing, sandboxes, "
+    "intrusion detection, digital signatures, memory safety",
+    "theory": "lower bounds, approximation ratios, random walks, automata, circuit complexity, matchings, "
+    "hardness reductions, expanders, proof systems, colourings",
+}
+_TITLES = (
+    "{0} for {1}",
+    "Rethinking {0} with {1}",
+    "A study of {0} and {1}",
+    "From {0} to {1}",
+    "On {0} in {1}",
+)
+_ABSTRACTS = (
+    "We show how {0} can improve {2}. Our approach combines {3} with {4}, and we test it on {5} and {6}.",
+    "Work on {2} has long relied on {3}. We replace this with {1} and {4}, which also helps {5} and {6}.",
+    "This paper surveys {2}, {3} and {4}. We relate them to {0}, and list open problems in {5} and {6}.",
+)
 
 
 def demo_graph(
@@ -37,8 +77,53 @@ def demo_graph(
     fame = 1 + rng.pareto(1.7, node_count)
     cited = _draw(fame, topics, topics[citing], _ON_TOPIC_CITATIONS, rng)
     graph = with_edges(graph, citing[citing != cited], cited[citing != cited], None, directed)
-    note = "demo is synthetic: its papers, words and citations are generated, so its scores prove nothing."
-    return replace(graph, name="demo (synthetic)", notes=(note,))
+    return replace(graph, name="demo (synthetic)", notes=(synthetic_note("demo"),))
+
+
+def synthetic_note(name: str) -> str:
+    return f"{name} is synthetic: its papers, words and citations are generated, so its scores prove nothing."
+
+
+def demo_export(seed: int = 0) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The rows of a synthetic export, some without a topic, and those of the next year, all without one."""
+    rng = np.random.default_rng(seed)
+    names = list(_TOPIC_SHARES)
+    years = np.repeat(_YEARS, _PAPERS_PER_YEAR)
+    # Works older than the export come first. They are cited, but have no row.
+    topics = rng.choice(len(names), _OLDER_WORKS + len(years), p=list(_TOPIC_SHARES.values()))
+    fame = 1 + rng.pareto(1.7, len(topics))
+    terms = np.array([term for name in names for term in _TERMS[name].split(", ")])
+    term_topics = np.repeat(np.arange(len(names)), len(terms) // len(names))
+    rows = []
+    for start in range(_OLDER_WORKS, len(topics), _PAPERS_PER_YEAR):
+        own, year = topics[start : start + _PAPERS_PER_YEAR], int(years[start - _OLDER_WORKS])
+        words = _draw(np.ones(len(terms)), term_topics, own.repeat(7), _ON_TOPIC_TERMS, rng).reshape(-1, 7)
+        cited = _draw(fame[:start], topics[:start], own.repeat(12), _ON_TOPIC_REFERENCES, rng).reshape(-1, 12)
+        for number, topic, said, works in zip(
+            range(start, len(topics)), own, terms[words], cited, strict=False
+        ):
+            title, abstract = (rng.choice(texts).format(*said) for texts in (_TITLES, _ABSTRACTS))
+            labelled = year < _YEARS[-1] and rng.random() > _UNLABELLED
+            rows.append(
+                {
+                    "id": f"P{number}",
+                    "title": title[0].upper() + title[1:],
+                    "abstract": abstract,
+                    "year": year,
+                    "references": "; ".join(f"P{work}" for work in np.unique(works[: rng.integers(2, 13)])),
+                    "topic": names[topic] if labelled else "",
+                }
+            )
+    return rows[:-_PAPERS_PER_YEAR], rows[-_PAPERS_PER_YEAR:]
+
+
+def write_demo_export(folder: str | Path) -> None:
+    """Writes `demo_export` as papers.csv and, without the column of topics, new_papers.csv."""
+    for name, rows, width in zip(("papers.csv", "new_papers.csv"), demo_export(), (6, 5), strict=True):
+        with atomic_file(Path(folder, name)) as path, path.open("w", encoding="utf-8", newline="") as stream:
+            writer = csv.DictWriter(stream, list(rows[0])[:width], extrasaction="ignore")
+            writer.writeheader()
+            writer.writerows(rows)
 
 
 def _words(topics: np.ndarray, word_count: int, rng: np.random.Generator) -> sparse.csr_array:
@@ -59,3 +144,7 @@ def _draw(
         items, slots = np.flatnonzero(topics == topic), np.flatnonzero(loyal & (wanted == topic))
         drawn[slots] = rng.choice(items, len(slots), p=weights[items] / weights[items].sum())
     return drawn
+
+
+if __name__ == "__main__":
+    write_demo_export(sys.argv[1])

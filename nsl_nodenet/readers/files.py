@@ -23,15 +23,21 @@ import pyarrow as pa
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.limits import MAX_ARCHIVE_MEMBERS, check_expansion, check_limit
 
-DATA_SET_NAMES = ("demo", "cora", "citeseer", "pubmed", "planetoid-cora", "planetoid-citeseer")
+DATA_SET_NAMES = ("demo", "demo-export", "cora", "citeseer", "pubmed", "planetoid-cora", "planetoid-citeseer")
 PLANETOID_FILE = re.compile(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)")
 
 _FORMATS = {
-    "delimited": ".csv .tsv .tab .txt .psv .edges .edgelist",
+    "delimited": ".csv .tsv .tab .txt .psv .edges .edgelist .adjlist",
     "json": ".jsonl .ndjson .json",
     "parquet": ".parquet .pq",
     "excel": ".xlsx .xlsm .xlsb .xls .ods",
     "graphml": ".graphml",
+    "gexf": ".gexf",
+    "gml": ".gml",
+    "pajek": ".net .paj",
+    "ris": ".ris",
+    "wos": ".ciw",
+    "medline": ".nbib",
     "content": ".content",
     "cites": ".cites",
     "npz": ".npz",
@@ -39,6 +45,49 @@ _FORMATS = {
     "archive": ".zip .tar .tgz .tbz2 .txz",
 }
 _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes.split()}
+# How a file starts. Databases save most of these under .txt, so the start counts for more than the name.
+_FORMAT_OF_START = {
+    r"""\s*(\{\s*["}]|\[\s*(null\s*,\s*)*\{\s*")""": "json",
+    r"(.*\n){0,9}TY  - ": "ris",
+    r"\s*(FN .*\nVR |PT \w+ *\r?\n)": "wos",
+    r"\s*PMID- ": "medline",
+    r"%%MatrixMarket": "mtx",
+    r"(?i)(%.*\n|\s)*\*(vertices|network)\b": "pajek",
+    r"((Creator|Version|#).*\n)*\s*graph\s*\[": "gml",
+    r"(?s)\s*<.*<gexf": "gexf",
+    r"(?s)\s*<.*<graphml": "graphml",
+}
+_SAVE_AS_TABLE = "Save its rows as CSV or Parquet"
+# What else a file may be, by its start or after `NAME:` by its name, and what to do with it.
+_NOT_READ = (
+    (r"(.{0,100}\n){0,9}@\w+\s*\{[^\s,]*,\s*\n|NAME:.*\.bib$", "BibTeX", "Export it as RIS or CSV instead"),
+    (r"(\d+\s+)?#(\*|index)", "AMiner's older text format", "Use its JSON version (v10 or later)"),
+    (
+        r"(NODE|DIRECTED|UNDIRECTED)\t\w+\r?\n",
+        "LINQS PubMed's tab format",
+        "Name the data set pubmed instead",
+    ),
+    (r"\s*%0 ", "EndNote's tagged format", "Export it as RIS instead"),
+    (
+        r"MATLAB \d|NAME:.*\.mat$",
+        "a MATLAB file",
+        "Load it with scipy.io.loadmat and give its arrays from Python",
+    ),
+    (r"(?i)\s*<(!doctype html|html)", "a web page", "Download the export again, after signing in"),
+    (r"\s*<(\?xml|!DOCTYPE|\w+[^>\n]*>\s*<)", "XML", "Export it as RIS, CSV or JSON instead"),
+    (r"\s*(strict )?(di)?graph\s*\S*\s*\{", "a Graphviz file", "Save it as GraphML"),
+    (
+        r"\x80[\x02-\x05]|NAME:.*\.(pkl|pickle|pt|pth)$",
+        "a pickle, which could run code",
+        "Load it yourself and give the object from Python",
+    ),
+    (r"\x89HDF", "an HDF5 file", _SAVE_AS_TABLE),
+    (r"SQLite format", "an SQLite database", _SAVE_AS_TABLE),
+    (r"ARROW1|FEA1", "a Feather file", _SAVE_AS_TABLE),
+    (r"RD[AX]\d\n|NAME:.*\.(rds|rdata)$", "an R data file", _SAVE_AS_TABLE),
+    (r"%PDF|\{\\rtf|NAME:.*\.docx?$", "a document, not a table", "Give a table with one row per document"),
+    (r"7z\xbc\xaf|Rar!", "a 7z or RAR archive", "Unpack it first"),
+)
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|snappy)$")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -60,6 +109,10 @@ class InputFile:
     @property
     def stem(self) -> str:
         return PurePath(_COMPRESSED_SUFFIX.sub("", self.name)).stem
+
+    @property
+    def suffix(self) -> str:
+        return PurePath(_COMPRESSED_SUFFIX.sub("", self.name)).suffix.lower()
 
 
 def as_paths(source: Any) -> list[str] | None:
@@ -121,7 +174,7 @@ def _files_at(given: str, scratch: Path) -> list[InputFile]:
     files = [file for one in found for file in _unpack(one, str(one), scratch)]
     if not files:
         raise InputError(
-            f"{given} holds no data files. Expected CSV, TSV, JSON Lines, Parquet, Excel, GraphML, "
+            f"{given} holds no data files. Expected CSV, TSV, JSON Lines, Parquet, Excel, RIS, GraphML, "
             ".npz, .content or Planetoid files, or packed records."
         )
     return files
@@ -149,7 +202,9 @@ def _named_format(name: str) -> str | None:
 
 
 def _is_data(relative: PurePath) -> bool:
-    return bool(_named_format(relative.name)) and not any(map(_NOT_DATA.match, relative.parts))
+    # A database's snapshot may come as part_000.gz.
+    is_part = relative.suffix == ".gz" and len(relative.suffixes) == 1
+    return bool(_named_format(relative.name) or is_part) and not any(map(_NOT_DATA.match, relative.parts))
 
 
 def _unpack(path: Path, name: str, scratch: Path, *, nested: bool = False) -> list[InputFile]:
@@ -160,11 +215,10 @@ def _unpack(path: Path, name: str, scratch: Path, *, nested: bool = False) -> li
         packed_bytes = path.stat().st_size
         path = _decompress(path, name, scratch)
         with path.open("rb") as stream:
-            start = stream.read(4)
+            start = stream.read(4096)
         if not start:
             raise InputError(f"{name} is empty. Check that it was saved or copied completely.")
-        by_content = "parquet" if start == b"PAR1" else None
-        found = by_content or _named_format(name) or ("json" if start[:1] == b"{" else "delimited")
+        found = _format(name, start)
         if found != "archive":
             return [InputFile(path, name, found)]
         if nested:
@@ -173,6 +227,23 @@ def _unpack(path: Path, name: str, scratch: Path, *, nested: bool = False) -> li
     return [
         file for inner, copy in members for file in _unpack(copy, f"{name}/{inner}", scratch, nested=True)
     ]
+
+
+def _format(name: str, start: bytes) -> str:
+    named = _named_format(name)
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    if named in ("planetoid", "content", "cites", "npz", "npy", "archive", "excel", "graphml", "gexf"):
+        return named
+    # The marks looked for are ASCII, which any encoding spells alike once UTF-16's zeros are gone.
+    text = start.decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe")
+    for pattern, found in _FORMAT_OF_START.items():
+        if re.match(pattern, text):
+            return found
+    for pattern, what, advice in _NOT_READ:
+        if re.match(pattern, text) or re.match(pattern, f"NAME:{_COMPRESSED_SUFFIX.sub('', name.lower())}"):
+            raise InputError(f"{name} seems to be {what}, and that is not read. {advice}.")
+    return named or "delimited"
 
 
 def _decompress(path: Path, name: str, scratch: Path) -> Path:

@@ -88,7 +88,7 @@ def refuse_unused(options: ReadOptions, graph: Graph, *, edges: bool = False) ->
     unused = options.given("split_column", "types", "ignore", "links", "label_separator", "date_order")
     if options.id not in (None, graph.id_column or "id"):
         unused.append("id")
-    if options.label_column not in (None, graph.label_column or "label"):
+    if options.label_column not in (None, "none", graph.label_column or "label"):
         unused.append("label")
     if not edges:
         unused += options.given("sheet", "encoding", "decimal", *EDGE_TABLE_OPTIONS)

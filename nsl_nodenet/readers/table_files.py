@@ -1,157 +1,179 @@
 """The tables in a set of files, and which of them hold nodes and which edges."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.readers.files import InputFile
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import edge_ends, listed
-from nsl_nodenet.readers.tables.table import Table, concatenate
+from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table, concatenate
 
-TABLE_FORMATS = ("delimited", "cites", "json", "parquet", "excel")
+NETWORK_FORMATS = ("graphml", "gexf", "gml", "pajek")
+TAGGED_FORMATS = ("ris", "wos", "medline")
+TABLE_FORMATS = ("delimited", "cites", "json", "parquet", "excel", *NETWORK_FORMATS, *TAGGED_FORMATS)
 _EDGE_NAMES = re.compile(
-    r"(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])", re.I
+    r"(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])|\.adjlist$", re.I
 )
 _NODE_NAMES = re.compile(r"(?<![a-z])(nodes?|vertices|papers|documents)(?![a-z])", re.I)
 
 
-@dataclass(frozen=True)
-class TableFile:
-    """A file that holds a table, or one sheet of a workbook."""
+@dataclass(frozen=True, eq=False)
+class TablePart:
+    """A table that is yet to be read: a file, a workbook's sheet, a network's nodes, a DataFrame.
 
-    file: InputFile
+    Attributes:
+        open: Gives its chunks. The second argument says that all of them will be held at once.
+        is_edges: Whether it holds edges, if its format settles that.
+        undirected: Whether its format says that its edges have no direction.
+    """
+
+    name: str
+    open: Callable[[HeaderClues, bool], Iterator[Table]]
+    file: InputFile | None = None
     sheet: str | None = None
+    is_edges: bool | None = None
+    undirected: bool = False
 
-    def chunks(self, options: ReadOptions, expected: HeaderClues, *, whole: bool = False) -> Iterator[Table]:
-        """Each format's library is imported only when a file needs it."""
-        if self.sheet is not None:
-            from nsl_nodenet.readers.excel import sheet_tables
+    @property
+    def omits_keys(self) -> bool:
+        """Whether a column that is empty throughout may be missing."""
+        return self.file is not None and self.file.format in ("json", *TAGGED_FORMATS)
 
-            chunks = sheet_tables(self.file, self.sheet, expected)
-        elif self.file.format == "parquet":
-            from nsl_nodenet.readers.parquet import parquet_tables
+    def chunks(self, clues: HeaderClues) -> Iterator[Table]:
+        return filter(len, self.open(clues, False))
 
-            chunks = parquet_tables(self.file, whole)
-        elif self.file.format == "json":
-            from nsl_nodenet.readers.json_lines import json_tables
-
-            chunks = json_tables(self.file, options.encoding)
-        else:
-            from nsl_nodenet.readers.delimited import delimited_tables
-
-            chunks = delimited_tables(self.file, options.encoding, expected)
-        return filter(len, chunks)
-
-    def read(self, options: ReadOptions, expected: HeaderClues) -> Table | None:
+    def read(self, clues: HeaderClues) -> Table | None:
         """None if there are no rows."""
-        chunks = list(self.chunks(options, expected, whole=True))
+        chunks = list(filter(len, self.open(clues, True)))
         return concatenate(chunks) if chunks else None
 
-    def cell_count(self, options: ReadOptions) -> int:
-        """Tells a sheet of data from a cover sheet."""
-        return sum(len(chunk) * len(chunk.columns) for chunk in self.chunks(options, HeaderClues()))
-
-    def holds_edges(self, options: ReadOptions) -> bool:
-        name = self.sheet or self.file.stem
-        if self.file.format == "cites" or self.file.name.lower().endswith((".edges", ".edgelist")):
+    def holds_edges(self) -> bool:
+        if self.is_edges is not None or self.file is None:
+            return bool(self.is_edges)
+        name = self.sheet or self.file.stem + self.file.suffix * (self.file.suffix[1:4] in ("edg", "adj"))
+        by_name = bool(_EDGE_NAMES.search(name))
+        if by_name != bool(_NODE_NAMES.search(name)) and not self.omits_keys:
+            return by_name
+        first = next(self.chunks(HeaderClues(is_node=lambda _: False)), None)
+        if first is not None and by_name and len(first.columns) <= 3:
             return True
-        if bool(_EDGE_NAMES.search(name)) != bool(_NODE_NAMES.search(name)):
-            return bool(_EDGE_NAMES.search(name))
-        first = next(self.chunks(options, HeaderClues(is_node=lambda _: False)), None)
         return first is not None and edge_ends(list(first.columns)) is not None
 
 
-def _tables_in(file: InputFile) -> list[TableFile]:
-    if file.format != "excel":
-        return [TableFile(file)]
-    from nsl_nodenet.readers.excel import sheet_names
+def held_part(table: Table, file: InputFile | None = None, **facts: bool) -> TablePart:
+    """A table that is already in memory."""
 
-    return [TableFile(file, sheet) for sheet in sheet_names(file)]
+    def chunks(_: HeaderClues, whole: bool) -> Iterator[Table]:
+        return iter([table]) if whole else map(table.slice, range(0, len(table), CHUNK_ROWS))
+
+    return TablePart(table.name, chunks, file, None, **facts)
+
+
+def network_parts(
+    nodes: Table, edges: Table, directed: bool, file: InputFile | None = None
+) -> list[TablePart]:
+    edge_parts = [held_part(edges, file, is_edges=True, undirected=not directed)] * bool(len(edges))
+    return [held_part(nodes, file, is_edges=False), *edge_parts]
+
+
+def _parts_of(file: InputFile, options: ReadOptions) -> list[TablePart]:
+    """Each format's library is imported only when a file needs it."""
+    encoding = options.encoding
+    if file.format == "excel":
+        from nsl_nodenet.readers.excel import sheet_names, sheet_tables
+
+        def sheet_chunks(sheet: str, clues: HeaderClues, _: bool) -> Iterator[Table]:
+            return sheet_tables(file, sheet, clues)
+
+        return [
+            TablePart(file.name, partial(sheet_chunks, sheet), file, sheet) for sheet in sheet_names(file)
+        ]
+    if file.format == "parquet":
+        from nsl_nodenet.readers.parquet import parquet_tables
+
+        return [TablePart(file.name, lambda _, whole: parquet_tables(file, whole), file)]
+    if file.format == "json":
+        from nsl_nodenet.readers.json_files import json_tables, node_link_tables
+
+        if network := node_link_tables(file, encoding):
+            return network_parts(*network, file)
+        return [TablePart(file.name, lambda clues, _: json_tables(file, options, clues), file)]
+    if file.format in NETWORK_FORMATS:
+        from nsl_nodenet.readers.networks import network_tables, read_network
+
+        return network_parts(*network_tables(read_network(file, encoding), file.name), file)
+    if file.format in TAGGED_FORMATS:
+        from nsl_nodenet.readers.tagged import tagged_table
+
+        return [held_part(tagged_table(file, encoding), file, is_edges=False)]
+    from nsl_nodenet.readers.delimited import delimited_tables
+    from nsl_nodenet.readers.networks import adjacency_list
+
+    def text_chunks(clues: HeaderClues, _: bool) -> Iterator[Table]:
+        table = adjacency_list(file, encoding, clues.is_node) if clues.is_node else None
+        return delimited_tables(file, encoding, clues) if table is None else iter([table])
+
+    return [TablePart(file.name, text_chunks, file, is_edges=file.format == "cites" or None)]
 
 
 def sort_tables(
     files: Sequence[InputFile], options: ReadOptions
-) -> tuple[list[TableFile], list[TableFile], list[str]]:
+) -> tuple[list[TablePart], list[TablePart], list[str]]:
     """The node tables, the edge tables, and notes. A lone table holds nodes."""
-    by_file = list(map(_tables_in, files))
-    tables = [table for own in by_file for table in own]
-    sheets = [table.sheet for table in tables if table.sheet is not None]
+    by_file = [_parts_of(file, options) for file in files]
+    parts = [part for own in by_file for part in own]
+    sheets = [part.sheet for part in parts if part.sheet is not None]
     if options.sheet is not None and options.sheet not in sheets:
         raise InputError(
             f"{files[0].name} has no sheet {options.sheet!r}. It has {listed(sheets) or 'none'}."
         )
-    edges = _edge_tables(tables, options)
-    is_edges = set(edges)
+    unnamed = [
+        part for part in parts if len(parts) > 1 and (part.sheet is None or part.sheet != options.sheet)
+    ]
+    edges = [part for part in unnamed if part.holds_edges()]
+    is_edges = set(edges) if len(edges) < len(parts) else set()
     nodes, notes = [], []
     for own in by_file:
-        own = [table for table in own if table not in is_edges]
+        own = [part for part in own if part not in is_edges]
         if len(own) > 1:
             own = [sheet := _node_sheet(own, options)]
             notes.append(
-                f"Nodes are in sheet {sheet.sheet!r} of {sheet.file.name} (--sheet chooses another)."
+                f"Nodes are in sheet {sheet.sheet!r} of {sheet.name} ({option('sheet')} chooses another)."
             )
         nodes += own
+    edges = edges if is_edges else []
     if len(files) > 1:
         for what, found in (("Nodes", nodes), ("Edges", edges)):
-            notes += [f"{what} are in {listed((table.file.name for table in found), 3)}."] * bool(found)
+            notes += [f"{what} are in {listed((part.name for part in found), 3)}."] * bool(found)
     return nodes, edges, notes
 
 
-def _edge_tables(tables: list[TableFile], options: ReadOptions) -> list[TableFile]:
-    """Those that look like edges, unless that would leave no nodes."""
-    if len(tables) == 1:
-        return []
-    unnamed = (table for table in tables if table.sheet is None or table.sheet != options.sheet)
-    edges = [table for table in unnamed if table.holds_edges(options)]
-    return edges if len(edges) < len(tables) else []
+def _node_sheet(sheets: list[TablePart], options: ReadOptions) -> TablePart:
+    """The one asked for, or named like nodes, or else the largest, which is no cover sheet."""
+    for part in sheets:
+        if part.sheet == options.sheet if options.sheet else _NODE_NAMES.search(part.sheet or ""):
+            return part
+    return max(
+        sheets, key=lambda part: sum(len(one) * len(one.columns) for one in part.chunks(HeaderClues()))
+    )
 
 
-def _node_sheet(sheets: list[TableFile], options: ReadOptions) -> TableFile:
-    """The one asked for, or named like nodes, or else the largest."""
-    for table in sheets:
-        if table.sheet == options.sheet if options.sheet else _NODE_NAMES.search(table.sheet or ""):
-            return table
-    return max(sheets, key=lambda table: table.cell_count(options))
-
-
-def edge_table_files(files: Sequence[InputFile], options: ReadOptions) -> list[TableFile]:
+def edge_parts(files: Sequence[InputFile], options: ReadOptions) -> list[TablePart]:
     """The tables in files given as edges. Of a workbook, the sheets that hold edges, else its first."""
-    tables = []
+    parts = []
     for file in files:
         if file.format not in TABLE_FORMATS:
             raise InputError(
                 f"{file.name} is not an edge table. Give rows of source, target and optional weight."
             )
-        own = _tables_in(file)
-        tables += [table for table in own if len(own) > 1 and table.holds_edges(options)] or own[:1]
-    return tables
-
-
-def read_node_tables(parts: Sequence[TableFile], options: ReadOptions) -> Table:
-    """The rows of all parts, which must have the same columns, in any order."""
-    expected = HeaderClues((*filter(None, (options.id, options.label_column)), *options.types, "id", "label"))
-    tables = [(part, table) for part in parts if (table := part.read(options, expected)) is not None]
-    if not tables:
-        raise no_rows(parts[0].file.name)
-    first = tables[0][1]
-    aligned = [first]
-    for part, table in tables[1:]:
-        columns = {first.find(name) or name: cells for name, cells in table.columns.items()}
-        differing = set(columns) ^ set(first.columns)
-        # A file of unlabelled rows may lack the label column, and JSON omits empty values.
-        if len(differing) > 1 and (part.file.format != "json" or not set(columns) & set(first.columns)):
-            raise InputError(
-                f"{table.name} and {first.name} differ in the columns {listed(sorted(differing))}. "
-                "Name the node files alone, and give edge files with --edges."
-            )
-        notes = [
-            f"Column {name!r} is not in every file, and is empty for those." for name in sorted(differing)[:3]
-        ]
-        aligned.append(replace(table, columns=columns, notes=(*table.notes, *notes)))
-    return concatenate(aligned) if len(aligned) > 1 else first
+        own = _parts_of(file, options)
+        found = [part for part in own if len(own) > 1 and part.holds_edges()]
+        parts += found or [part for part in own[:1] if part.is_edges is not False]
+    return parts
 
 
 def no_rows(name: str) -> InputError:

@@ -77,7 +77,7 @@ def test_the_edges_tell_which_column_holds_the_ids():
 
 def test_unclear_ends_ask_for_the_flags(contents):
     edges = {"p": ["a"], "q": ["b"], "r": ["c"], "km": [4]}
-    with pytest.raises(InputError, match="--edge-source COL and --edge-target"):
+    with pytest.raises(InputError, match="edge_source='COL' and edge_target='COL'"):
         read_graph(NODES, edges)
     graph = read_graph(NODES, edges, edge_source="r", edge_target="p", edge_weight="km", directed=True)
     assert contents(graph)["edges"] == {("c", "a"): 4}

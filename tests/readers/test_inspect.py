@@ -40,14 +40,14 @@ def test_several_labels_agree_if_they_overlap():
         (
             {"Label": ["A b", "C d", "E f", "G h"], "side": list("llrr")},
             None,
-            r"title.*--label COL, perhaps 'side'",
+            r"title.*label='COL', perhaps 'side'",
         ),
         (NODES | {"x": [1] * 5}, None, "has no features"),
         (NODES | {"split": ["test"] * 5}, None, "no training nodes"),
         (
             NODES,
             [("A1", "B1")],
-            r"None of the 1 edges.*100%.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*--id",
+            r"None of the 1 edges.*100%.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*with id",
         ),
         (NODES, [("a", "a")], r"1 self-loop\)"),
     ],

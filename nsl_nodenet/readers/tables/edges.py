@@ -1,22 +1,37 @@
-"""An edge table: which columns are its ends and weights, and joining it to the nodes."""
+"""Giving a graph its edges, from edge tables and from columns of references."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, with_edges
-from nsl_nodenet.graph.diagnostics import UNKNOWN_IDS_NOTE
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph, Labels, References, with_edges
+from nsl_nodenet.graph.arrow import from_strings
+from nsl_nodenet.graph.edges import pair_matrix
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.cells import Cells, as_strings, sample
-from nsl_nodenet.readers.tables.ids import is_index_name, rows_of
+from nsl_nodenet.readers.tables import fields
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_objects,
+    as_strings,
+    is_list,
+    is_string,
+    matches,
+    sample,
+    take,
+)
+from nsl_nodenet.readers.tables.headers import HeaderClues
+from nsl_nodenet.readers.tables.ids import identifier_columns, is_index_name, match_ids, row_numbers, rows_of
+from nsl_nodenet.readers.tables.links import column_lists, link_ids, list_form, read_lists
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.numbers import read_numbers
 from nsl_nodenet.readers.tables.table import Table, joined
 
 _WEIGHT_KEYS = "weight weights edgeweight w similarity strength"
+# Edge tables are opened after the nodes, whose ids tell a header from a first edge.
+EdgeTables = Callable[[HeaderClues], Sequence[Table]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,43 +49,72 @@ class EdgeRows:
         return float((rows_of(ends, ids) >= 0).mean()) if len(ends) else 0.0
 
 
-def read_edge_rows(tables: Sequence[Table], options: ReadOptions, possible_ids: Cells) -> EdgeRows:
-    """The edges of all these tables, each of which may name its columns in its own way."""
+def read_edges(
+    open_tables: EdgeTables, ids: Cells, options: ReadOptions, is_node: Callable[[str], bool] | None = None
+) -> EdgeRows | None:
+    """The edges of all the tables, each of which may name its columns in its own way.
+
+    Args:
+        ids: All that an end might name.
+        is_node: Tells an id from a column's name, if `ids` does not.
+    """
+
+    def is_known(cell: str) -> bool:
+        return bool(rows_of(pa.chunked_array([from_strings([cell])]), ids)[0] >= 0)
+
+    names = tuple(filter(None, (options.edge_source, options.edge_target)))
     sources, targets, weights, notes = [], [], [], []
-    for table in tables:
-        source, target = _ends(table, options, possible_ids)
+    for table in open_tables(HeaderClues(names, is_node or is_known)):
+        source, target = _ends(table, options, ids)
         weight = _weight_column(table, options, (source, target))
-        sources.append(table.columns[source])
-        targets.append(table.columns[target])
-        weights.append(
-            np.ones(len(table), np.float32) if weight is None else _weights(table, weight, options)
-        )
+        own = np.ones(len(table), np.float32) if weight is None else _weights(table, weight, options)
+        starts, ends, own = _one_per_row(table.columns[source], table.columns[target], own, ids)
+        ends, starts, own = _one_per_row(ends, starts, own, ids)
+        sources.append(starts)
+        targets.append(ends)
+        weights.append(own)
         weighted = f"weighted by {weight!r}" if weight else "unweighted"
         if weight is None and len(table.columns) > 2 and options.edge_weight is None:
-            weighted += " (--edge-weight COL gives weights)"
+            weighted += f" ({option('edge_weight')} names a column of weights)"
         notes += [*table.notes, f"Edges go from {source!r} to {target!r}, {weighted}."]
+    if not sources:
+        return None
     return EdgeRows(joined(sources), joined(targets), np.concatenate(weights), tuple(dict.fromkeys(notes)))
 
 
-def _ends(table: Table, options: ReadOptions, possible_ids: Cells) -> tuple[str, str]:
+def _one_per_row(
+    other: Cells, end: Cells, weights: np.ndarray, ids: Cells
+) -> tuple[Cells, Cells, np.ndarray]:
+    """An edge for each item, if `end` holds lists of ids."""
+    form = "ids"
+    if not is_list(end.type):
+        examples = sample(end) if is_string(end.type) else end.slice(0, 0)
+        if not len(examples) or not matches(examples, r"\[.*\]|.*\S[\s,;|]+\S.*").any():
+            return other, end, weights
+        # OpenCitations lists all of one work's identifiers in a cell.
+        form = "dois" if matches(examples, r"omid:.*").all() else list_form(ids)
+        if (rows_of(read_lists(examples, form).ids, ids) >= 0).sum() <= (rows_of(examples, ids) >= 0).sum():
+            return other, end, weights
+    lists = read_lists(end, form)
+    return take(other, lists.rows), lists.ids, weights[lists.rows]
+
+
+def _ends(table: Table, options: ReadOptions, ids: Cells) -> tuple[str, str]:
     given = [
-        None if name is None else table.require(name, flag)
-        for name, flag in ((options.edge_source, "edge_source"), (options.edge_target, "edge_target"))
+        None if name is None else table.require(name, keyword)
+        for name, keyword in ((options.edge_source, "edge_source"), (options.edge_target, "edge_target"))
     ]
     found: Sequence[str] | None = edge_ends(list(table.columns))
     if not found and not all(given):
-        found = [
-            name
-            for name in table.columns
-            if not is_index_name(name) and name not in table.named(_WEIGHT_KEYS)
-        ]
+        weights = table.named(_WEIGHT_KEYS)
+        found = [name for name in table.columns if not is_index_name(name) and name not in weights]
         if len(found) > 2:
-            found = [name for name in found[:50] if _names_nodes(table.columns[name], possible_ids)]
+            found = [name for name in found[:50] if _names_nodes(table.columns[name], ids)]
     free = [name for name in found or () if name not in given]
     if len(free) != given.count(None) and not all(given):
         raise InputError(
             f"{table.name}: cannot tell which of {listed(table.columns)} are an edge's two ends. "
-            "Name them with --edge-source COL and --edge-target COL."
+            f"Name them with {option('edge_source', 'COL')} and {option('edge_target', 'COL')}."
         )
     return given[0] or free[0], given[1] or free[-1]
 
@@ -88,25 +132,148 @@ def _weight_column(table: Table, options: ReadOptions, ends: tuple[str, str]) ->
 
 def _weights(table: Table, name: str, options: ReadOptions) -> np.ndarray:
     """An empty cell is 1, as in NSL."""
-    weights = read_numbers(table, name, options, ", or give --edge-weight none")
+    remedy = f", or give {option('edge_weight', 'none')}"
+    weights = read_numbers(table, name, options, remedy)
     if len(bad := np.flatnonzero(weights < 0)):
-        problem = f"the weight {weights[bad[0]]:g} is negative. Remove the row, or give --edge-weight none."
-        raise table.error(bad[0], name, problem)
+        raise table.error(
+            bad[0], name, f"the weight {weights[bad[0]]:g} is negative. Remove the row{remedy}."
+        )
     return np.where(np.isnan(weights), 1, weights).astype(np.float32)
 
 
-def link(graph: Graph, ids: Cells, edges: EdgeRows, directed: bool) -> Graph:
-    """The graph, whose ids are `ids`, with these edges in place of its own."""
+def with_edge_rows(graph: Graph, ids: Cells, edges: EdgeRows, directed: bool) -> Graph:
+    """The graph with these edges in place of its own. `ids` are what the edges call its nodes."""
     ends = joined([edges.sources, edges.targets])
-    rows = rows_of(ends, ids)
-    sources, targets = np.split(rows, 2)
-    notes = graph.notes + edges.notes
-    if (rows < 0).any():
-        unknown = dict.fromkeys(as_strings(ends.filter(pa.array(rows < 0)).slice(0, 100)).to_pylist())
-        origin = f" in column {graph.id_column!r}" if graph.id_column else ""
-        share = np.mean((sources < 0) | (targets < 0))
-        notes += (
-            f"{UNKNOWN_IDS_NOTE} {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of the edge rows, such as "
-            f"{listed(list(unknown)[:3])}; the nodes' ids{origin} look like {listed(graph.ids[:3])}.",
+    codes, outside = match_ids(ends, ids)
+    notes = [*graph.notes, *edges.notes]
+    if _are_row_numbers(graph, ids) and not (codes == 0).any() and (codes < len(ids)).any():
+        from_one = row_numbers(len(ids), 1)
+        shifted = match_ids(ends, from_one)
+        if _count_from_one(graph.labels, codes, shifted[0]):
+            ids, (codes, outside) = from_one, shifted
+            columns = replace(graph.link_columns, first_row=1)
+            graph = replace(graph, ids=as_objects(from_one), id_column=None, link_columns=columns)
+            notes.append(
+                "The edges count the rows from 1, so the ids do too. An id column would leave no doubt."
+            )
+        else:
+            notes.append("No edge names row 0. If the edges count rows from 1, add an id column that does.")
+    sources, targets = np.split(codes, 2)
+    graph = _with_codes(graph, sources, targets, edges.weights, outside, directed)
+    advice = ""
+    if unknown := graph.edge_counts.unknown:
+        column = graph.link_columns.ids or graph.id_column
+        origin = f" in column {column!r}" if column else ""
+        share = f"{unknown / len(sources):.0%}" if 100 * unknown >= len(sources) else "under 1%"
+        advice = (
+            f"Ids that no node has are in {share} of the edge rows, "
+            f"such as {listed(outside[:3].to_pylist() or [''])}; the nodes' ids{origin} look like "
+            f"{listed(ids[:3].to_pylist())}."
         )
-    return replace(with_edges(graph, sources, targets, edges.weights, directed), notes=notes)
+    return replace(graph, notes=(*notes, *filter(None, [advice])), edge_advice=advice)
+
+
+def _are_row_numbers(graph: Graph, ids: Cells) -> bool:
+    unnamed = graph.id_column is None or is_index_name(graph.id_column)
+    return unnamed and (ids[0].as_py(), ids[-1].as_py()) == ("0", str(len(ids) - 1))
+
+
+def _count_from_one(labels: Labels, from_zero: np.ndarray, from_one: np.ndarray) -> bool:
+    """Shifted by a row, edges join classes by mere chance. If the labels cannot tell, the last row does."""
+    gain = _class_pattern(labels, from_one) - _class_pattern(labels, from_zero)
+    count = len(labels.known)
+    return bool(gain > 0 if abs(gain) > 3 else from_one.max() == count - 1)
+
+
+def _class_pattern(labels: Labels, codes: np.ndarray) -> float:
+    """By how many standard errors the share of edges inside one class differs from chance."""
+    classes = np.append(labels.codes, -1)[np.minimum(codes, len(labels.known))].reshape(2, -1)
+    classes = classes[:, (classes >= 0).all(axis=0)]
+    if not classes.size:
+        return 0.0
+    chance = float(((np.bincount(classes.ravel()) / classes.size) ** 2).sum())
+    error = np.sqrt(max(chance * (1 - chance), 1e-9) / classes.shape[1])
+    return float(abs((classes[0] == classes[1]).mean() - chance) / error)
+
+
+def _with_codes(
+    graph: Graph,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray | None,
+    outside: pa.Array,
+    directed: bool,
+) -> Graph:
+    """From the codes that `match_ids` gives."""
+    count = graph.node_count
+    own = [np.where(codes < count, codes, -1) for codes in (sources, targets)]
+    graph = with_edges(graph, own[0], own[1], weights, directed)
+    if not len(outside):
+        return graph
+    shape = (count, len(outside))
+    cites, cited_by = pair_matrix(own[0], targets - count, shape), pair_matrix(own[1], sources - count, shape)
+    return replace(graph, references=References(outside, cites, cited_by))
+
+
+def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph:
+    """The graph with the edges that its `link_columns` list, beside any that it has."""
+    columns = graph.link_columns
+    ids = link_ids(table, columns.ids, columns.form, columns.first_row)
+    cites, cited_by = column_lists(table, columns)
+    codes, outside = match_ids(joined([cites.ids, cited_by.ids]), ids)
+    sources = np.concatenate([cites.rows, codes[len(cites.rows) :]])
+    targets = np.concatenate([codes[: len(cites.rows)], cited_by.rows])
+    count = graph.node_count
+    inside = (sources < count) & (targets < count) & (sources != targets)
+    beyond = (sources >= count) | (targets >= count)
+    shape = (count, len(outside))
+    references = References(
+        outside,
+        pair_matrix(cites.rows, codes[: len(cites.rows)] - count, shape),
+        pair_matrix(cited_by.rows, codes[len(cites.rows) :] - count, shape),
+    )
+    pairs = [(sources[inside], targets[inside])]
+    if columns.form == "titles" and columns.cites:
+        pairs += _pairs_by_doi(table, columns.cites)
+    weights = np.ones(sum(len(starts) for starts, _ in pairs), np.float32)
+    if graph.edge_count:
+        given = (graph.adjacency if graph.citations is None else graph.adjacency * graph.citations).tocoo()
+        pairs.append((given.row, given.col))
+        weights = np.concatenate([weights, given.data])
+    starts, ends = map(np.concatenate, zip(*pairs, strict=True))
+    graph = with_edges(graph, starts, ends, weights, options.directed)
+    return replace(
+        graph,
+        references=references if len(outside) else None,
+        edge_counts=replace(graph.edge_counts, outside=int(beyond.sum())),
+        notes=(*graph.notes, _listed_note(graph, int(inside.sum()), int(beyond.sum()))),
+    )
+
+
+def _pairs_by_doi(table: Table, column: str) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Among references that mostly give titles, some give a DOI."""
+    pairs = []
+    for name in set(fields.named(table.columns, fields.DOI)) & set(identifier_columns(table)):
+        lists = read_lists(table.columns[column], "dois")
+        rows = rows_of(lists.ids, as_strings(table.columns[name]))
+        pairs.append((lists.rows[rows >= 0], rows[rows >= 0]))
+    return pairs
+
+
+def _listed_note(graph: Graph, inside: int, outside: int) -> str:
+    columns = graph.link_columns
+    where = " and ".join(
+        [
+            *[f"{columns.cites!r}"] * bool(columns.cites),
+            *[f"{columns.cited_by!r} (reversed)"] * bool(columns.cited_by),
+        ]
+    )
+    what = {"dois": "the DOIs in ", "titles": "the titles in "}.get(columns.form, "")
+    ids = "row numbers" if columns.ids is None else repr(columns.ids)
+    if not inside:
+        return (
+            f"Links are {what}{where}, but none of the {outside:,} matches {ids} of another row, so they "
+            f"give no edges. If another column holds the ids that they name, give it as {option('id')}."
+        )
+    beyond = f"; {outside:,} more name works outside the file, and are kept as evidence" * bool(outside)
+    return f"Links are {what}{where}, matched to {ids}: {inside:,} join two rows{beyond}."

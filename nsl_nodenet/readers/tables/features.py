@@ -1,33 +1,56 @@
 """Choosing which of a node table's columns become features."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from nsl_nodenet.errors import option
 from nsl_nodenet.graph import Column, Kind, Labels
-from nsl_nodenet.graph.label_copies import without_label_copies
+from nsl_nodenet.graph.leaks import without_leaks
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.cells import Cells, as_strings, filled_mask, matches, sample
+from nsl_nodenet.readers.tables import fields
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_strings,
+    filled_mask,
+    is_list,
+    is_string,
+    matches,
+    sample,
+)
 from nsl_nodenet.readers.tables.ids import is_id_name, is_index_name
 from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind, read_column, read_wide
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
 
+_LABEL_FIELDS = "the label's other fields"
+
 
 def feature_columns(
     table: Table,
     taken: Collection[str | None],
+    reasons: Mapping[str, str],
     labels: Labels,
     options: ReadOptions,
 ) -> tuple[tuple[Column, ...], list[str]]:
-    """The features among the columns not `taken` for another purpose, and notes on the choice."""
+    """The features, and notes on the choice.
+
+    Args:
+        taken: Columns that serve another purpose.
+        reasons: Columns that are known to be no features, and why.
+    """
     given = {table.require(name, "types"): Kind(kind) for name, kind in options.types.items()}
-    ignored = ignored_columns(table, options)
+    skipped = {*taken, *ignored_columns(table, options)}
+    reasons = _not_content(table) | dict(reasons)
+    left_out = {name: reason for name, reason in reasons.items() if name not in skipped and name not in given}
     kinds = {
         name: given.get(name) or _feature_kind(table, name)
         for name in table.columns
-        if name not in taken and name not in ignored
+        if name not in skipped and name not in left_out
     }
     numeric = [
         name for name, kind in kinds.items() if kind in (Kind.NUMBER, Kind.BOOLEAN) and not _names_an_id(name)
@@ -36,37 +59,94 @@ def feature_columns(
     for name in wide:
         del kinds[name]
 
-    left_out: dict[str, list[str]] = {}
-    columns = []
     notes: list[str] = []
+    columns: list[Column] = []
     for name, kind in kinds.items():
-        reason = None if name in given else _reason_from_cells(table, name, kind)
+        reason = None if name in given else _reason_from_cells(table, name, kind, columns)
         if kind is not None and not reason:
             column = read_column(table, name, kind, options, notes)
             reason = None if name in given else _reason_from_values(column)
         if reason:
-            left_out.setdefault(reason, []).append(name)
+            left_out[name] = reason
         else:
             columns.append(column)
     if wide:
         name = "numbers" if "features" in table.columns else "features"
         columns.append(read_wide(table, wide, name, options, notes))
-    features, left_out["a copy of the label"] = without_label_copies(columns, labels, given)
-    return features, notes + _notes(features, left_out)
+    features, leaks = without_leaks(columns, labels, given)
+    left_out = dict.fromkeys(leaks, "gives the label away") | left_out
+    return features, [*_notes(features, left_out), *notes]
 
 
 def ignored_columns(table: Table, options: ReadOptions) -> set[str]:
-    return {name for names in options.ignore for name in table.require_all(names, "ignore")}
+    """A name may also be a parent, such as `biblio`, or have wildcards."""
+    ignored = set()
+    for names in options.ignore:
+        for name in [names] if table.find(names) else names.split(","):
+            found = [] if table.find(name) else [one for one in table.columns if fnmatchcase(one, name)]
+            found += [one for one in table.columns if one.startswith(f"{name}.")]
+            own = table.find(name.removesuffix(".*"))
+            ignored.update([*found, own] if own else found or [table.require(name, "ignore")])
+    return ignored
 
 
-def _notes(features: Sequence[Column], left_out: dict[str, list[str]]) -> list[str]:
+def label_siblings(table: Table, label: str) -> dict[str, str]:
+    """The columns that describe the same thing as the label, such as `venue.id` beside `venue.name`."""
+    names = [
+        name
+        for pattern in fields.SAME_SUBJECT
+        if label in (family := fields.named(table.columns, pattern)) and fields.is_literature(table.columns)
+        for name in family
+    ]
+    if label in fields.named(table.columns, rf"{fields.NAME_KEY}|.*\.id"):
+        # The label names an object. An object around it that holds the document's own text is a wrapper.
+        prose = fields.named(table.columns, r"(.*\.)?(title|abstract|text|body|content)")
+        parents = [label[: dot.end()] for dot in re.finditer(r"\.", label)]
+        parent = next((one for one in parents if not any(name.startswith(one) for name in prose)), None)
+        names += [name for name in table.columns if parent and name.startswith(parent)]
+    return dict.fromkeys(names, _LABEL_FIELDS)
+
+
+def _not_content(table: Table) -> dict[str, str]:
+    """The columns of a literature export that say nothing of what a paper is about."""
+    if not fields.is_literature(table.columns):
+        return {}
+    reasons = dict.fromkeys(fields.named(table.columns, r"related_works|relation\..*"), "not citations")
+    for reason, pattern in fields.NOT_CONTENT.items():
+        reasons = dict.fromkeys(fields.named(table.columns, pattern), reason) | reasons
+    names = fields.named(table.columns, fields.NAME_KEY)
+    for name, cells in table.columns.items():
+        if name in reasons or not (is_list(cells.type) or is_string(cells.type)):
+            continue
+        examples = sample(cells, 20)
+        items = as_strings(pc.list_flatten(examples)) if is_list(cells.type) else examples
+        if len(items) and matches(items, r"https?://\S+([;|] ?https?://\S+)*").all():
+            reasons[name] = "identifiers and addresses"
+        elif (
+            "." in name
+            and name not in names
+            and is_list(cells.type)
+            and not pa.types.is_floating(cells.type.value_type)
+        ):
+            reasons[name] = "details of listed items"
+    content = fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}")
+    return {name: reason for name, reason in reasons.items() if name not in content}
+
+
+def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
     notes = []
     if features:
         notes.append(
             f"Features: {', '.join(map(_described, features[:12]))}{', ...' * (len(features) > 12)}."
         )
-    if reasons := "; ".join(f"{listed(names)} ({reason})" for reason, names in left_out.items() if names):
-        notes.append(f"Not features: {reasons}. --type COL=TYPE keeps a column.")
+    by_reason: dict[str, dict[str, None]] = {}
+    partly_used = {column.name.partition(".")[0] for column in features}
+    for name, reason in left_out.items():
+        parent, dot, _ = name.partition(".")
+        short = f"{parent}.*" if dot and parent not in partly_used and " " not in name else name
+        by_reason.setdefault(reason, {})[short] = None
+    if reasons := "; ".join(f"{listed(names, 6)} ({reason})" for reason, names in by_reason.items()):
+        notes.append(f"Not features: {reasons}. {option('types', {'COL': 'TYPE'})} keeps a column.")
     return notes
 
 
@@ -88,7 +168,7 @@ def _is_whole(table: Table, name: str) -> bool:
     return bool(matches(as_strings(sample(table.columns[name])), r"\d+(\.0)?").all())
 
 
-def _reason_from_cells(table: Table, name: str, kind: Kind | None) -> str | None:
+def _reason_from_cells(table: Table, name: str, kind: Kind | None, earlier: list[Column]) -> str | None:
     if kind is None:
         return "empty"
     if is_index_name(name) and _is_whole(table, name):
@@ -96,7 +176,8 @@ def _reason_from_cells(table: Table, name: str, kind: Kind | None) -> str | None
     cells = table.columns[name]
     if kind is Kind.CATEGORY and _hardly_repeats(sample(cells)) and _hardly_repeats(cells):
         return "an identifier"
-    return None
+    texts = (column.name for column in earlier if column.kind is kind is Kind.TEXT)
+    return next((f"the same as {other!r}" for other in texts if table.columns[other].equals(cells)), None)
 
 
 def _hardly_repeats(cells: Cells) -> bool:

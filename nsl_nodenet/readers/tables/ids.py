@@ -1,4 +1,4 @@
-"""Node ids: which column holds them, and which node an edge's end refers to."""
+"""Node ids: which column holds them, and which node a reference or an edge's end names."""
 
 import re
 import unicodedata
@@ -7,17 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph.arrow import from_numbers, from_strings, to_numbers
+from nsl_nodenet.graph.ids import normalise
+from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import (
     Cells,
+    as_numbers,
     as_strings,
+    encoded,
     filled_mask,
     is_string,
     map_distinct,
-    mask,
     matches,
     raw_bytes,
     sample,
+    take,
 )
 from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.table import Table
@@ -41,32 +46,55 @@ def is_index_name(name: str) -> bool:
     )
 
 
-def usual_id_column(table: Table) -> str | None:
-    """The id column by its name alone."""
-    return next(iter([*table.named(_ID_KEYS), *filter(is_index_name, table.columns)]), None)
+def _sure_ids(table: Table) -> list[str]:
+    keywords = fields.named(table.columns, "keywords")  # Web of Science tags some ID
+    return [name for name in table.named(_ID_KEYS) if name not in keywords]
+
+
+def record_id_columns(table: Table) -> list[str]:
+    """The columns whose names say that they tell one document from another, the surest first."""
+    vendors = (name for pattern in fields.RECORD_IDS for name in fields.named(table.columns, pattern))
+    return [*_sure_ids(table), *vendors]
 
 
 def id_candidates(table: Table, given: str | None, *, for_edges: bool) -> list[str | None]:
     """Columns that may hold the ids, the likeliest first. None stands for row numbers."""
     if given is not None:
         return [None if given == "none" and not table.find(given) else table.require(given, "id")]
-    if sure := table.named(_ID_KEYS):
+    if sure := _sure_ids(table):
         return list(sure)
+    keywords = fields.named(table.columns, "keywords")
     likely = [
+        *record_id_columns(table),
         *table.named(_LIKELY_KEYS),
-        *filter(is_id_name, table.columns),
+        *(name for name in table.columns if is_id_name(name) and name not in keywords),
         *filter(is_index_name, table.columns),
     ]
+    likely = [name for name in dict.fromkeys(likely) if not pa.types.is_nested(table.columns[name].type)]
     if not for_edges:
         return [*(name for name in likely if _distinct_share(table.columns[name]) == 1), None]
     # The edges can vouch for any column, and a few repeated ids are then a mistake to report.
     others = [
         name for name in list(table.columns)[:50] if name not in likely and _may_be_ids(table.columns[name])
     ]
+    # Databases leave some DOIs empty, and such a column still serves as an `identifier_columns`.
+    gappy = [name for name in record_id_columns(table) if not filled_mask(table.columns[name]).all()]
     likely, others = (
-        [name for name in names if _distinct_share(table.columns[name]) > 0.7] for names in (likely, others)
+        [name for name in names if name not in gappy and _distinct_share(table.columns[name]) > 0.7]
+        for names in (likely, others)
     )
-    return [*dict.fromkeys(likely), None, *others]
+    return [*likely, None, *others]
+
+
+def identifier_columns(table: Table) -> list[str]:
+    """The columns that references may name rows by. They may have gaps."""
+    names = dict.fromkeys([*record_id_columns(table), *fields.named(table.columns, fields.IDENTIFIER)])
+    examples = {name: sample(table.columns[name]) for name in list(names)[:50]}
+    return [
+        name
+        for name, cells in examples.items()
+        if len(cells) and not pa.types.is_nested(cells.type) and _distinct_share(cells) > 0.7
+    ]
 
 
 def _may_be_ids(cells: Cells) -> bool:
@@ -77,74 +105,129 @@ def _may_be_ids(cells: Cells) -> bool:
 
 def _distinct_share(cells: Cells) -> float:
     strings = as_strings(cells)
-    return float(pc.count_distinct(strings.filter(filled_mask(strings))).as_py() / len(strings))
+    return len(pc.unique(take(strings, filled_mask(strings)))) / len(strings)
 
 
 def id_strings(table: Table, name: str | None, first_row: int = 0) -> Cells:
-    if name is None:
-        return as_strings(pa.chunked_array([np.arange(first_row, first_row + len(table))]))
-    return as_strings(table.columns[name])
+    return row_numbers(len(table), first_row) if name is None else as_strings(table.columns[name])
+
+
+def row_numbers(count: int, first: int) -> Cells:
+    return as_strings(pa.chunked_array([from_numbers(np.arange(first, first + count))]))
 
 
 def check_ids(table: Table, name: str, ids: Cells, objects: np.ndarray) -> None:
     """`objects` are the same ids as Python strings."""
     if len(empty := np.flatnonzero(~filled_mask(ids))):
         raise table.error(
-            empty[0], name, "the id is empty. Fill it in, remove the row, or give another --id."
+            empty[0], name, f"the id is empty. Fill it in, remove the row, or give another {option('id')}."
         )
-    # Sorting hashes is several times faster than building a hash table, and nearly always settles it.
-    hashes = np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))
-    if (hashes[1:] == hashes[:-1]).any() and len(pc.unique(ids)) < len(ids):
-        firsts = pc.index_in(ids, ids).to_numpy()
+    if may_repeat(objects):
+        firsts = _positions(ids, ids)
         repeats = np.flatnonzero(firsts != np.arange(len(ids)))
-        more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""
-        raise InputError(
-            f"{table.place(repeats[0])}: the id {ids[repeats[0]].as_py()[:60]!r} in column {name!r} is a "
-            f"duplicate of {table.place(firsts[repeats[0]])}{more}. "
-            "Keep one row per node, or give another --id."
-        )
+        if len(repeats):
+            more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""
+            raise InputError(
+                f"{table.place(repeats[0])}: the id {objects[repeats[0]][:60]!r} in column {name!r} is a "
+                f"duplicate of {table.place(firsts[repeats[0]])}{more}. "
+                f"Keep one row per node, or give another {option('id')}."
+            )
 
 
-def _small_integers(cells: Cells, bound: int) -> np.ndarray | None:
-    """The cells as numbers, if each is the one plain spelling of a number from 0 to `bound`."""
-    if not len(cells) or cells.null_count:
-        return None
-    if is_string(cells.type):
-        digits = [raw_bytes(chunk) for chunk in cells.chunks]
-        if any(len(part) and (part.min() < ord("0") or part.max() > ord("9")) for part in digits):
-            return None
-        if pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))).as_py():
-            return None
-    elif not pa.types.is_integer(cells.type):
-        return None
-    try:
-        numbers = cells.cast(pa.int64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
-    return numbers if numbers.min() >= 0 and numbers.max() <= bound else None
+def may_repeat(objects: np.ndarray) -> bool:
+    """Sorting hashes is several times faster than building a hash table, and nearly always settles it."""
+    hashes = np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def rows_of(ends: Cells, ids: Cells) -> np.ndarray:
     """The row of the node that each end names, or -1."""
-    # Most large graphs number their nodes, and a lookup table is several times faster than hashing.
-    numbers = _small_integers(ids, 8 * len(ids))
-    if numbers is not None and (wanted := _small_integers(ends, 8 * len(ids))) is not None:
-        lookup = np.full(8 * len(ids) + 1, -1, np.int32)
-        lookup[numbers] = np.arange(len(ids))
-        return lookup[wanted]
-    ends = as_strings(ends).cast(ids.type)
-    rows = np.array(pc.index_in(ends, ids).fill_null(-1).to_numpy())
-    if (unknown := rows < 0).any():
-        found = pc.index_in(_loosely(ends.filter(unknown)), _loosely(ids))
-        rows[unknown] = found.fill_null(-1).to_numpy()
-    return rows
+    codes, _ = match_ids(ends, ids)
+    return np.where(codes < len(ids), codes, -1)
 
 
-def _loosely(ids: Cells) -> Cells:
-    """Ids without what saving a file adds: spaces, the `.0` of a float, a formula's escape, split accents."""
-    ids = pc.utf8_trim_whitespace(ids)
-    if mask(pc.or_(pc.ends_with(ids, ".0"), pc.starts_with(ids, "'"))).any():
-        ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0$|^'([-=+@].*)$", r"\1\2")
+def match_ids(ends: Cells, ids: Cells) -> tuple[np.ndarray, pa.Array]:
+    """What each end names, and the outside ids: those that are no node's, each once.
+
+    The first is the node's row, or the number of nodes plus a position among the outside ids, or -1 for
+    an empty end.
+    """
+    if not len(ends):
+        return np.zeros(0, np.int32), from_strings([])
+    # Most large graphs number their nodes, and numbers are matched several times faster than text.
+    prefix = ids[0].as_py().rstrip("0123456789") if len(ids) else ""
+    own = _numbers(ids, prefix)
+    wanted = None if own is None else _numbers(ends, prefix)
+    if own is not None and wanted is not None:
+        codes, numbers = _distinct_numbers(wanted)
+        del wanted
+        places = np.minimum(np.searchsorted(numbers, own), len(numbers) - 1)
+        found = np.flatnonzero(numbers[places] == own)[::-1]
+        rows = np.full(len(numbers), -1, np.int32)
+        rows[places[found]] = found
+        digits = from_numbers(numbers[rows < 0]).cast(pa.large_string())
+        rows[rows < 0] = len(ids) + np.arange(len(digits))
+        return rows[codes], pc.binary_replace_slice(digits, 0, 0, prefix)
+
+    codes, spellings = encoded(as_strings(ends).cast(pa.large_string()))
+    ids = ids.cast(pa.large_string())
+    filled = filled_mask(pa.chunked_array([spellings]))
+    rows = np.where(filled, _positions(spellings, ids), -1)
+    unknown = np.flatnonzero(filled & (rows < 0))
+    if not len(unknown):
+        return rows[codes], from_strings([])
+    keys = _comparable(pa.chunked_array([spellings.take(from_numbers(unknown))]))
+    rows[unknown] = _positions(keys, _comparable(ids))
+    outside = rows[unknown] < 0
+    numbers, _ = encoded(take(keys, outside))
+    rows[unknown[outside]] = len(ids) + numbers
+    return rows[codes], spellings.take(from_numbers(unknown[outside][np.unique(numbers, True)[1]]))
+
+
+def _positions(values: Cells, among: Cells) -> np.ndarray:
+    return as_numbers(pc.index_in(values, among), np.int32, -1)
+
+
+def _comparable(ids: Cells) -> Cells:
+    """Also joins accents to their letters, which macOS stores apart."""
     if not pc.all(pc.string_is_ascii(ids)).as_py():
         ids = map_distinct(ids, lambda one: unicodedata.normalize("NFC", one))
-    return ids.cast(pa.large_string())
+    return normalise(ids.cast(pa.large_string()))
+
+
+def _numbers(cells: Cells, prefix: str) -> np.ndarray | None:
+    """The cells as numbers, if each is the prefix and then the one plain spelling of a number."""
+    if cells.null_count or not (is_string(cells.type) or (pa.types.is_integer(cells.type) and not prefix)):
+        return None
+    numbers, done = np.empty(len(cells), np.int64), 0
+    for chunk in filter(len, cells.chunks):
+        if is_string(chunk.type):
+            if prefix:
+                if not pc.all(pc.starts_with(chunk, prefix)).as_py():
+                    return None
+                chunk = pc.binary_replace_slice(chunk, 0, len(prefix.encode()), "")
+            digits = raw_bytes(chunk)
+            if digits.min(initial=255) < ord("0") or digits.max(initial=0) > ord("9"):
+                return None
+            if (pc.max(pc.binary_length(chunk.filter(pc.starts_with(chunk, "0")))).as_py() or 0) > 1:
+                return None
+        try:
+            numbers[done : done + len(chunk)] = to_numbers(chunk.cast(pa.int64()))
+        except pa.ArrowInvalid:
+            return None
+        done += len(chunk)
+    return numbers if done and numbers.min() >= 0 else None
+
+
+def _distinct_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each number's position among the sorted distinct ones, and those. The argument is overwritten."""
+    if numbers.max() <= 4 * len(numbers):
+        present = np.zeros(numbers.max() + 1, bool)
+        present[numbers] = True
+        return (np.cumsum(present, dtype=np.int32) - 1)[numbers], np.flatnonzero(present)
+    order = np.argsort(numbers)
+    numbers.sort()
+    first = np.concatenate([[True], numbers[1:] != numbers[:-1]])
+    codes = np.empty(len(numbers), np.int32)
+    codes[order] = np.cumsum(first, dtype=np.int32) - 1
+    return codes, numbers[first]

@@ -1,17 +1,34 @@
 """Nested records as flat columns, such as `meta.year` and, from a list of objects, `reference.DOI`."""
 
-from collections.abc import Iterator, Sequence
+import ast
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import chain, repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph.arrow import from_numbers
-from nsl_nodenet.readers.tables.cells import Cells, as_strings, cells_of, filled_mask, is_list, mask
+from nsl_nodenet.readers.tables import fields
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_numbers,
+    as_strings,
+    cells_of,
+    filled_mask,
+    is_list,
+    is_string,
+    take,
+)
+
+if TYPE_CHECKING:
+    from nsl_nodenet.readers.tables.table import Table
 
 # Each key becomes a column with a cell in every row, so keys that few rows share cost far more than the file.
 _FREE_CELLS = 2**22
@@ -19,6 +36,7 @@ _CELLS_PER_VALUE = 200
 _MOST_RARE_KEYS = 20_000
 # The objects of a list with more keys than this are keyed by data, such as ids, and have no columns.
 _MOST_KEYS_IN_LISTS = 100
+_OBJECT = re.compile(r"""\[?\{["']""")
 _LISTS = (list, tuple, np.ndarray)
 
 
@@ -28,6 +46,34 @@ def record_columns(
     """The records' values by column. An object that `ignore` names is left as one empty column."""
     skipped = [name.removesuffix(".*") for names in ignore for name in names.split(",")]
     return dict(_Flattener(where, skipped).objects("", records))
+
+
+def expanded(table: "Table", keep: Collection[str] = ()) -> "Table":
+    """Flattens the objects that Parquet stores, and those that an export saved as CSV holds as text."""
+    is_export = fields.is_literature(table.columns)
+    columns = {}
+    for name, cells in table.columns.items():
+        values = None
+        if isinstance(cells.type, pa.MapType):
+            values = [pairs and dict(pairs) for pairs in cells.to_pylist()]
+        elif is_list(cells.type) and pa.types.is_struct(cells.type.value_type):
+            values = cells.to_pylist()
+        elif is_export and is_string(cells.type) and (name not in keep or "inverted" in name.casefold()):
+            examples = cells.slice(0, 1000).drop_null().slice(0, 20).to_pylist()
+            if any(map(_OBJECT.match, examples)) and all(cell[:1] in "[{" for cell in examples):
+                values = list(map(_written_value, cells.to_pylist()))
+        columns |= {name: cells} if values is None else dict(_Flattener(table.name, []).values(name, values))
+    return replace(table, columns=columns)
+
+
+def _written_value(cell: str | None) -> Any:
+    """A value as JSON or Python prints it. None if it is cut short, as a spreadsheet cuts long cells."""
+    try:
+        return cell and (
+            ast.literal_eval(cell) if re.search(r"[{ ]'[^']*': ", cell[:200]) else orjson.loads(cell)
+        )
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
 
 
 def check_keys(where: str, parent: str, keys: int, rows: int, values: int) -> None:
@@ -57,14 +103,16 @@ class _Flattener:
         check_keys(self._where, parent, len(keys), len(objects), sum(map(len, objects)))
         for key in keys:
             name = f"{parent}.{key}" if parent else str(key)
-            yield from self._values(name, list(map(dict.get, objects, repeat(key))), in_list)
+            yield from self.values(name, list(map(dict.get, objects, repeat(key))), in_list)
 
-    def _values(self, name: str, values: list[Any], in_list: bool) -> Iterator[tuple[str, Cells]]:
+    def values(self, name: str, values: list[Any], in_list: bool = False) -> Iterator[tuple[str, Cells]]:
         types = set(map(type, values)) - {type(None)}
         has_objects = any(issubclass(one, dict) for one in types)
         has_lists = any(issubclass(one, _LISTS) for one in types)
         if name.endswith(".date-parts"):
             yield name, cells_of(list(map(_date, values)))
+        elif types == {list} and not any(values):
+            yield name, _empty(values)  # which, unlike a list of nulls, joins any other chunk's type
         elif not has_objects and not (has_lists and _lists_objects(values)):
             yield name, cells_of(values)
         elif any(fnmatchcase(name, pattern) for pattern in self._skipped):
@@ -73,7 +121,7 @@ class _Flattener:
             # Formats that come from XML give a lone item without its list.
             lists = [one if isinstance(one, _LISTS) else [one] * isinstance(one, dict) for one in values]
             ends = np.cumsum([0, *map(len, lists)])
-            for child, cells in self._values(name, list(chain.from_iterable(lists)), True):
+            for child, cells in self.values(name, list(chain.from_iterable(lists)), True):
                 yield child, _regrouped(cells, ends)
         elif _are_inverted_indexes(name, values):
             yield name, cells_of(list(map(_text, values)))
@@ -99,13 +147,11 @@ def _lists_objects(values: list[Any]) -> bool:
 def _regrouped(cells: Cells, ends: np.ndarray) -> Cells:
     """A cell for each item of all lists, as a list of strings for each row, without the empty ones."""
     if is_list(cells.type):
-        counts = np.zeros(len(cells) + 1, np.int64)
-        lengths = pc.list_value_length(cells)
-        counts[1:][mask(pc.is_valid(lengths))] = lengths.drop_null().to_pylist()
-        ends, cells = np.cumsum(counts)[ends], pc.list_flatten(cells)
+        counts = as_numbers(pc.list_value_length(cells), np.int64, 0)
+        ends, cells = np.concatenate([[0], np.cumsum(counts)])[ends], pc.list_flatten(cells)
     strings = as_strings(cells).cast(pa.large_string())
     filled = filled_mask(strings)
-    items = strings.filter(from_numbers(filled.view(np.uint8)).cast(pa.bool_()))
+    items = take(strings, filled)
     ends = np.concatenate([[0], np.cumsum(filled)])[ends].astype(np.int32)
     flat = pa.concat_arrays([pa.nulls(0, items.type), *items.chunks])
     return pa.chunked_array([pa.ListArray.from_arrays(from_numbers(ends), flat)])

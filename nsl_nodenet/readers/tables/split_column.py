@@ -1,12 +1,14 @@
-"""A user's own split: a column of words such as train and test, or of times."""
+"""What a table says about its split: a column of words such as train and test, or of times."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Kind, Role
+from nsl_nodenet.graph import Column, Kind, Role
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
 from nsl_nodenet.readers.tables.dates import read_moments
 from nsl_nodenet.readers.tables.kinds import infer_kind
@@ -16,7 +18,7 @@ from nsl_nodenet.readers.tables.table import Table
 
 _WORDS = {
     Role.TRAIN: "train training trn tr",
-    Role.VALIDATION: "validation validate valid val va dev development",
+    Role.VALIDATION: "validation validate valid val va dev development eval",
     Role.TEST: "test testing tst te holdout heldout",
     Role.NEW: "new unseen",
     Role.UNLABELLED: "unlabelled unlabeled none na nan",
@@ -24,8 +26,10 @@ _WORDS = {
 _ROLE_OF = {word: role for role, words in _WORDS.items() for word in words.split()} | {"": Role.UNLABELLED}
 
 
-def usual_split_column(table: Table) -> str | None:
-    """A column that plainly is a split. Training on its test rows unasked would spoil them."""
+def split_column_of(table: Table, options: ReadOptions) -> str | None:
+    """The one given, or one that plainly is a split. Training on its test rows unasked would spoil them."""
+    if options.split_column:
+        return table.require(options.split_column, "split_column")
     for name in table.named("split set subset partition"):
         roles = {_ROLE_OF.get(name_key(cell)) for cell in as_strings(sample(table.columns[name])).to_pylist()}
         if roles - {Role.UNLABELLED, Role.NEW} and None not in roles:
@@ -36,18 +40,19 @@ def usual_split_column(table: Table) -> str | None:
 def read_split(table: Table, name: str, options: ReadOptions) -> tuple[dict[str, Any], str]:
     """The Graph fields that the column sets, and a note."""
     kind = infer_kind(name, table.columns[name])
-    by_time = f"Split by column {name!r}: the nodes with its highest values are held out."
-    if kind is Kind.DATE:
-        codes, moments = read_moments(table, name, options)
-        return {"times": np.where(np.isnat(moments), np.nan, moments.astype(np.int64))[codes]}, by_time
-    if kind is Kind.NUMBER:
-        times = read_numbers(table, name, options)
+    if kind is Kind.DATE or kind is Kind.NUMBER:
+        if kind is Kind.DATE:
+            codes, moments = read_moments(table, name, options)
+            times = _in_years(moments)[codes]
+        else:
+            times = read_numbers(table, name, options)
         if np.isin(times[~np.isnan(times)], (-1, 0, 1, 2)).all():
             raise InputError(
                 f"{table.name}, column {name!r}: codes such as 0, 1 and 2 do not say which part is which. "
                 "Write train, validation and test, or give a column of dates."
             )
-        return {"times": times}, by_time
+        note = f"Split by column {name!r}: the nodes with its highest values are held out."
+        return {"times": times, "time_column": name, "roles_method": "time"}, note
     codes, distinct = encoded(as_strings(table.columns[name]))
     words = distinct.to_pylist()
     roles = np.array([_ROLE_OF.get(name_key(word), -1) for word in words], np.int8)[codes]
@@ -60,3 +65,31 @@ def read_split(table: Table, name: str, options: ReadOptions) -> tuple[dict[str,
         f"; {blank:,} rows in no part count as unlabelled." if blank else "."
     )
     return {"roles": roles, "roles_are_default": True}, note
+
+
+def publication_times(table: Table, features: Sequence[Column]) -> dict[str, Any]:
+    """The Graph fields that the documents' year or date sets. The finest of the fullest columns is used."""
+    dated = fields.named(table.columns, f"{fields.YEAR}|{fields.DATE}")
+    found = {}
+    for column in features:
+        if column.name in dated and column.kind in (Kind.DATE, Kind.NUMBER):
+            values = column.values
+            times = (
+                _in_years(values.astype("datetime64[s]"))
+                if column.kind is Kind.DATE
+                else values.astype(float)
+            )
+            # An unknown year is often written as 0, and a year of study is no date at all.
+            found[column.name] = np.where((times >= 1000) & (times < 3000), times, np.nan)
+    known = {name: times[~np.isnan(times)] for name, times in found.items()}
+    fullest = max(map(len, known.values()), default=0)
+    full = [name for name in known if len(known[name]) >= max(0.95 * fullest, len(found[name]) / 2)]
+    best = max(full, key=lambda name: len(np.unique(known[name])), default=None)
+    return {} if best is None else {"times": found[best], "time_column": best}
+
+
+def _in_years(moments: np.ndarray) -> np.ndarray:
+    year = moments.astype("datetime64[Y]")
+    start, end = year.astype(moments.dtype), (year + 1).astype(moments.dtype)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(1970 + year.astype(np.int64) + (moments - start) / (end - start))

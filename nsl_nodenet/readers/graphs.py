@@ -1,0 +1,132 @@
+"""Reading a source whole, as the Graph to train on."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph, Labels
+from nsl_nodenet.graph.arrow import from_strings
+from nsl_nodenet.progress import log
+from nsl_nodenet.readers.files import as_paths
+from nsl_nodenet.readers.frames import memory_edge_table
+from nsl_nodenet.readers.matrices import with_array_edges
+from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions, refuse_unused
+from nsl_nodenet.readers.sources import Source, open_source
+from nsl_nodenet.readers.table_files import held_part, no_rows
+from nsl_nodenet.readers.tables.edges import read_edges, with_edge_rows
+from nsl_nodenet.readers.tables.headers import HeaderClues
+from nsl_nodenet.readers.tables.joins import combined
+from nsl_nodenet.readers.tables.labels import array_labels
+from nsl_nodenet.readers.tables.nested import expanded
+from nsl_nodenet.readers.tables.nodes import table_graph
+from nsl_nodenet.readers.tables.table import Table
+
+
+def read_graph(source: Any, edges: Any = None, *, label: Any = None, **settings: Any) -> Graph:
+    """Reads nodes, labels and edges. What was guessed or left out is logged, and kept in `Graph.notes`.
+
+        graph = read_graph("works.jsonl", label="primary_topic.field.display_name")
+        graph = read_graph("papers.csv", "citations.csv", label="topic")
+        graph = read_graph(features, adjacency, label=classes)
+
+    Args:
+        source: A data set's name; paths, globs or a folder; packed records; a DataFrame, a list of
+            dicts, a NumPy or SciPy matrix, a NetworkX graph, a PyG `Data` object or a Graph.
+        edges: Files, a DataFrame, pairs of ids, a dict of neighbours or an adjacency matrix. They replace
+            the source's own.
+        label: A column's name, or one label per node (None or -1 is unlabelled).
+        settings: The other fields of `ReadOptions`, such as `id`, `links`, `directed` and `split_column`.
+    """
+    graph = read_quietly(source, edges, label=label, **settings)
+    told = source.notes if isinstance(source, Graph) else ()
+    notes = [note for note in graph.notes if note not in told]
+    if notes or as_paths(source):
+        log.info(f"{graph!r} ({graph.edge_counts})" if graph.edge_counts.rows else repr(graph))
+    for note in notes:
+        log.info(f"  {note}")
+    return graph
+
+
+def read_quietly(source: Any, edges: Any = None, **settings: Any) -> Graph:
+    """`read_graph` for a caller that shows the notes itself."""
+    options = ReadOptions(**settings)
+    with open_source(source, edges, options) as opened:
+        if not opened.edges and (unused := options.given(*EDGE_TABLE_OPTIONS)):
+            raise InputError(
+                f"{option(unused[0])} names a column of an edge table, and there is none. Give one with "
+                f"{option('edges')}, or a column of references with {option('links')}."
+            )
+        graph = _from_tables(opened, options) if opened.graph is None else _from_graph(opened, options)
+    notes = [*opened.notes, *graph.notes]
+    if opened.edges and all(part.undirected for part in opened.edges):
+        graph = replace(graph, citations=None)
+        if options.directed:
+            graph = replace(
+                graph, adjacency=graph.adjacency.maximum(graph.adjacency.T).tocsr(), directed=False
+            )
+            notes.append(
+                f"The network's edges have no direction, so {option('directed', True)} cannot apply."
+            )
+    path = Path((as_paths(source) or [""])[0])
+    if path.suffix == ".content" and not graph.edge_counts.rows and path.with_suffix(".cites").is_file():
+        notes.append(
+            f"No edges were given. Add {option('edges', str(path.with_suffix('.cites')))} to use those."
+        )
+    unchanged = tuple(notes) == graph.notes and (isinstance(source, Graph) or graph.name == opened.name)
+    return graph if unchanged else replace(graph, name=opened.name, notes=tuple(notes))
+
+
+def read_nodes(opened: Source, options: ReadOptions, clues: HeaderClues) -> Table:
+    """All of a source's node tables, as one."""
+    tables = {part: expanded(table) for part in opened.nodes if (table := part.read(clues)) is not None}
+    if not tables:
+        raise no_rows(opened.nodes[0].name)
+    return combined(list(tables.values()), [part.omits_keys for part in tables], options)
+
+
+def _from_tables(opened: Source, options: ReadOptions) -> Graph:
+    named = filter(None, (options.id, options.label_column, *options.types))
+    clues = HeaderClues((*named, "id", "label"))
+    if (array := opened.edge_array) is None:
+        edge_tables = opened.edge_tables if opened.edges else None
+        return table_graph(read_nodes(opened, options, clues), edge_tables, options, opened.name)
+    table = read_nodes(opened, options, clues)
+    if isinstance(array, np.ndarray) and array.shape != (len(table), len(table)):
+        # Beside a table, pairs are ids rather than row numbers.
+        opened = replace(opened, edges=[held_part(memory_edge_table(array))])
+        return table_graph(table, opened.edge_tables, options, opened.name)
+    return with_array_edges(table_graph(table, None, options, opened.name), array, options.directed, "edges")
+
+
+def _from_graph(opened: Source, options: ReadOptions) -> Graph:
+    """A source that fixes its own ids and features can still be given other labels and edges."""
+    assert opened.graph is not None
+    graph, array = opened.graph(), opened.edge_array
+    if options.label_column == "none":
+        graph = replace(graph, labels=Labels.unknown(graph.node_count), label_column=None)
+    defaults = ReadOptions()
+    unused = replace(options, **{name: getattr(defaults, name) for name in opened.used})
+    refuse_unused(unused, graph, edges=bool(opened.edges) or array is not None)
+    if options.label_values is not None:
+        graph = replace(graph, labels=array_labels(options.label_values, graph.node_count, "label"))
+    if array is not None:
+        graph = with_array_edges(graph, array, options.directed, "edges")
+        if not _may_count_from_one(array, graph):
+            return graph
+        opened = replace(
+            opened, edges=[held_part(memory_edge_table(array if array.shape[1] == 2 else array.T))]
+        )
+    if not opened.edges:
+        return graph
+    ids = pa.chunked_array([from_strings(graph.ids)])
+    edges = read_edges(opened.edge_tables, ids, options)
+    return graph if edges is None else with_edge_rows(graph, ids, edges, options.directed)
+
+
+def _may_count_from_one(array: Any, graph: Graph) -> bool:
+    is_pairs = isinstance(array, np.ndarray) and array.shape != (graph.node_count,) * 2 and array.size > 0
+    return is_pairs and array.min() >= 1 and graph.id_column is None and graph.ids[0] == "0"

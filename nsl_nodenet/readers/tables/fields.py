@@ -1,0 +1,118 @@
+"""What literature databases call their fields. All knowledge of particular vendors is here.
+
+The patterns match a column's plain name: `Publication Year`, `publicationYear` and the tag `PY` are all
+`publication_year`. Dots still separate a nested field from its parent.
+"""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+# The tags of Web of Science, RIS and PubMed. A tag that is not listed only keeps the record in order.
+_TAGS = {
+    "title": "TI T1",
+    "abstract": "AB N2",
+    "authors": "AU A1 FAU",
+    "keywords": "DE KW OT MH",
+    "publication_year": "PY Y1 DP",
+    "journal": "SO T2 JO JF JT",
+    "type": "DT TY",
+    "language": "LA",
+    "doi": "DI DO",
+    "pmid": "PM PMID",
+    "ut": "UT",
+    "references": "CR",
+    "research_areas": "SC",
+    "wos_categories": "WC",
+    "id": "ID",
+}
+_NAME_OF_TAG = {tag: name for name, tags in _TAGS.items() for tag in tags.split()}
+_CHILDREN = r"(\..*)?"
+
+
+def _with_word(words: str) -> str:
+    return rf"(.*[_.])?({words})([_.].*)?"
+
+
+TITLE = r"((article|document|paper)_)?title|display_name"
+ABSTRACT = r"(indexed_|paper_)?abstract(_inverted_index|_text|_note)?"
+DOI = r"(.*\.)?doi"
+# In order of preference. Each is in every row of its own vendor's exports.
+RECORD_IDS = (r"ut(_unique_wos_id)?|eid|lens_id|publication_id|open_?alex_id|corpus_?id", "pmid", "doi")
+IDENTIFIER = rf"{'|'.join(RECORD_IDS)}|(.*[_.])?(id|uid|doi|pmcid|url|key)|(external_?)?ids\..*"
+YEAR = r"(.*\.)?((publication_|pub_?)?year|year_(published|of_publication))"
+DATE = (
+    r"(.*\.)?((publication_|pub_?|cover_)?date|(date_)?published(_date|_at)?)|(issued|published)\.date_parts"
+)
+
+CITES = (
+    r"(.*\.)?((cited_|internal_)?(references?|refs)(_(ids|pmids|dois|list))?|referenced_works|bibliography|"
+    rf"cited_(works|papers|pmids)|out(bound)?_?citations){_CHILDREN}"
+)
+CITED_BY = (
+    r"(.*\.)?(cited_?by(_(ids|pmids|dois))?|citing(_(works|papers|ids))?|(in|inbound|scholarly)_?citations|"
+    rf"(in|back)_?links){_CHILDREN}"
+)
+# Names that may hold links, or a count, or something else altogether.
+PERHAPS_LINKS = _with_word(r"cites|citations?|(out)?links?|neighbou?rs|refs?|references")
+RELATED = _with_word(r"related|similar|recommended|recommendations|relation|co_?cited|clin")
+
+# Fields that say the same thing as each other, so that none may be a feature if one is the label.
+SAME_SUBJECT = (
+    r"(primary_topic|topics|keywords|concepts)\..*",
+    rf"(s2_?|mag_)?fields?_?of_?study{_CHILDREN}",
+    r"research_areas|(wo_?s|web_of_science)_categories",
+    rf".*anzsrc.*|units_of_assessment|category_(for|uoa)(_\d+)?{_CHILDREN}",
+    r"journal([_.].*)?|(publication_|host_)?venue([_.].*)?|(abbreviated_)?source_title|"
+    r"(short_)?container_title|(primary_|best_oa_)?locations?\..*",
+)
+# The key under which a nested object gives its own name.
+NAME_KEY = r".*\.((display_|descriptor_|full_|last_)?name|family|last|raw|text|category|term|value)"
+NOT_CONTENT = {
+    "identifiers and addresses": (
+        rf"{IDENTIFIER}|prefix|member|"
+        + _with_word("ids?|e?is[sb]ns?|e_issn|coden|orcids?|orc_?ids|urls?|link|linkout|e?mail|address(es)?")
+    ),
+    "volumes and pages": _with_word(
+        "biblio|volume|issue|pages?|pagination|art_no|(article|part)_number|supplement"
+    ),
+    "citation counts, which a new paper lacks": _with_word(
+        "cited|citing|citations?|references?|referenced|usage|percentile|fwci|rcr|fcr|apt|altmetric"
+    ),
+    "about the record": (
+        r"tag|rank|locations[_.].*|.*\.((is|has)_.*|score|version|index_length)|has_(fulltext|content.*|pdf.*)|"
+        + _with_word(
+            "created|updated?|modified|indexed|deposited|export|online|print|early_access|open_access|oa|apc|"
+            "license|relevance|distinct|assertion|content_domain|publication_stage"
+        )
+    ),
+}
+
+
+def named(columns: Collection[str], pattern: str) -> list[str]:
+    """The columns whose plain name matches."""
+    matches = re.compile(pattern).fullmatch
+    return [name for name, plain in _plain_names(tuple(columns)).items() if matches(plain)]
+
+
+def is_literature(columns: Collection[str]) -> bool:
+    """Only in a table of publications is `volume` or `issue` sure to say nothing about a row."""
+    return bool(named(columns, TITLE) and named(columns, "|".join([ABSTRACT, DOI, CITES, *RECORD_IDS])))
+
+
+@lru_cache(maxsize=4)
+def _plain_names(columns: tuple[str, ...]) -> dict[str, str]:
+    tagged = {"TI", "T1"} & set(columns) and {"PT", "TY", "UT", "AU", "PMID"} & set(columns)
+    # In Web of Science, ID is Keywords Plus.
+    tags = _NAME_OF_TAG | ({} if "TY" in columns else {"ID": "keywords"})
+    return {
+        name: tags.get(name, "tag")
+        if tagged and re.fullmatch(r"[A-Z][A-Z0-9]{1,3}(?<!DOI)", name)
+        else _plain(name)
+        for name in columns
+    }
+
+
+def _plain(name: str) -> str:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    return re.sub(r"(?:[^\w.]|_|\.(?!\w))+", "_", words).strip("_")

@@ -1,0 +1,188 @@
+"""One node table from several files: stacking exports, and joining labels or features to them by id."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph.arrow import from_numbers
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import fields
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_objects,
+    as_strings,
+    encoded,
+    filled_mask,
+    mask,
+    null_where,
+    take,
+)
+from nsl_nodenet.readers.tables.ids import (
+    check_ids,
+    identifier_columns,
+    is_index_name,
+    may_repeat,
+    record_id_columns,
+    rows_of,
+)
+from nsl_nodenet.readers.tables.names import listed
+from nsl_nodenet.readers.tables.table import Table, concatenate, joined
+
+
+def combined(tables: Sequence[Table], omits_keys: Sequence[bool], options: ReadOptions) -> Table:
+    """The rows of tables with the same columns, each document once, and other tables' columns beside them.
+
+    Args:
+        omits_keys: For each table, whether its format leaves out empty values, as JSON does.
+    """
+    first = int(np.argmax([len(table) * len(table.columns) for table in tables]))
+    main = tables[first]
+    tables = [
+        replace(table, columns={main.find(name) or name: cells for name, cells in table.columns.items()})
+        for table in tables
+    ]
+    alike = [
+        same_layout(main, table, omits_keys[first] and omits)
+        for table, omits in zip(tables, omits_keys, strict=True)
+    ]
+    if all(alike):
+        return _without_repeats(concatenate(tables), options)
+    known = concatenate([table for table, same in zip(tables, alike, strict=True) if same])
+    stacked, beside = [], []
+    for table, same in zip(tables, alike, strict=True):
+        differing = sorted(set(table.columns) ^ set(main.columns))
+        keys = None if same else _shared_key(known, table, options)
+        if keys:
+            beside.append((_without_repeats(table, options, keys[1]), *keys))
+            # An export with one column added may also have rows of its own.
+            new = rows_of(table.columns[keys[1]], as_strings(known.columns[keys[0]])) < 0
+            if len(differing) == 1 and set(table.columns) > set(main.columns):
+                stacked.append(table.only(new & filled_mask(table.columns[keys[1]])))
+        elif same:
+            stacked.append(table)
+        elif len(differing) == 1:  # a file of unlabelled rows may lack the label column
+            note = f"Column {differing[0]!r} is not in every file, and is empty for those."
+            stacked.append(replace(table, notes=(*table.notes, note)))
+        else:
+            raise InputError(
+                f"{table.name} and {main.name} differ in the columns {listed(differing)}, and share no ids "
+                f"to join them by. Name the node files alone, and give edge files with {option('edges')}."
+            )
+    result = _without_repeats(concatenate(stacked), options)
+    for table, key, own_key in beside:
+        result = _joined_by_id(result, table, key, own_key, options)
+    return result
+
+
+def same_layout(one: Table, other: Table, omits_keys: bool) -> bool:
+    shared = sum(one.find(name) is not None for name in other.columns)
+    widths = len(one.columns), len(other.columns)
+    return shared == max(widths) or (omits_keys and shared > max(1, max(widths) / 3))
+
+
+def _label_names(table: Table, options: ReadOptions) -> list[str]:
+    given = options.label_column and table.find(options.label_column)
+    return [given] if given else table.named("label labels class target y category topic subject")
+
+
+def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, str] | None:
+    """A column of each by which their rows match, if the matched rows are the same documents."""
+
+    def keys(table: Table) -> list[str]:
+        names = [options.id and table.find(options.id), *identifier_columns(table), next(iter(table.columns))]
+        return [name for name in dict.fromkeys(names) if name and not is_index_name(name)]
+
+    def distinct_matches(pair: tuple[str, str]) -> int:
+        rows = rows_of(other.columns[pair[1]], as_strings(main.columns[pair[0]]))
+        return len(np.unique(rows[rows >= 0]))
+
+    pairs = [(one, own) for one in keys(main) for own in keys(other) if one == own or own not in main.columns]
+    pair = max(pairs, key=distinct_matches, default=None)
+    if pair is None or not distinct_matches(pair):
+        return None
+    if distinct_matches(pair) < len(other) / 2 and pair[1] not in identifier_columns(other):
+        return None
+    rows = rows_of(other.columns[pair[1]], as_strings(main.columns[pair[0]]))
+    # Two files may each number their own rows. A spreadsheet, though, alters a few cells in saving.
+    shared = set(main.columns) & set(other.columns) - {*pair, *_label_names(main, options)}
+    shared = set(fields.named(main.columns, fields.TITLE)) & shared or shared
+    clashes = [
+        _clash(take(main.columns[name], rows[rows >= 0]), take(other.columns[name], rows >= 0)).mean()
+        for name in shared
+    ]
+    return pair if max(clashes, default=0) < 0.5 else None
+
+
+def _clash(one: Cells, other: Cells) -> np.ndarray:
+    """Where both are filled, and differ."""
+    one, other = as_strings(one), as_strings(other)
+    return mask(pc.not_equal(one, other.cast(one.type))) & filled_mask(one) & filled_mask(other)
+
+
+def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: ReadOptions) -> Table:
+    has_key = filled_mask(other.columns[own_key])
+    keyed = other.only(has_key)
+    own_ids = as_strings(keyed.columns[own_key])
+    check_ids(keyed, own_key, own_ids, as_objects(own_ids))
+    rows = rows_of(main.columns[key], own_ids)
+    picks = null_where(rows < 0, from_numbers(rows))
+    columns = dict(main.columns)
+    labels = _label_names(other, options)
+    for name, cells in keyed.columns.items():
+        if name not in main.columns and name != own_key:
+            columns[name] = cells.take(picks)
+        elif name in labels:
+            columns[name] = _filled_from(cells.take(picks), main.columns[name])
+    added = [name for name in columns if name not in main.columns or (name in labels and name != own_key)]
+    matched = len(np.unique(rows[rows >= 0]))
+    note = f"Joined {listed(added, 4)} from {other.name} to {matched:,} rows by {key!r}"
+    note += (
+        f"; {len(other) - matched:,} of its rows match none and are left out."
+        if matched < len(other)
+        else "."
+    )
+    return replace(main, columns=columns, notes=(*main.notes, *other.notes, note))
+
+
+def _filled_from(cells: Cells, others: Cells) -> Cells:
+    """The cells, with their gaps filled from the others."""
+    rows = np.arange(len(cells)) + len(cells) * ~filled_mask(cells)
+    return take(joined([cells, others]), rows)
+
+
+def _without_repeats(table: Table, options: ReadOptions, key: str | None = None) -> Table:
+    """Rows with one id count once if they agree, as in overlapping exports. Others are reported later."""
+    key = key or (table.find(options.id) if options.id else next(iter(record_id_columns(table)), None))
+    if key is None:
+        return table
+    ids = as_strings(table.columns[key])
+    if not may_repeat(as_objects(take(ids, filled := filled_mask(ids)))):
+        return table
+    codes, _ = encoded(ids)
+    firsts = np.unique(codes, return_index=True)[1][codes]
+    repeats = np.flatnonzero(filled & (firsts != np.arange(len(table))))
+    compared = [name for name in table.columns if not is_index_name(name)]
+    labels = _label_names(table, options)
+    if fields.is_literature(table.columns):  # citation counts and the like change between two exports
+        compared = [*fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}"), *labels]
+    for name in compared:
+        cells = table.columns[name]
+        repeats = repeats[~_clash(take(cells, repeats), take(cells, firsts[repeats]))]
+    if not len(repeats):
+        return table
+    columns = dict(table.columns)
+    for name in labels:
+        rows = np.arange(len(table))
+        labelled = repeats[filled_mask(columns[name])[repeats]]
+        rows[firsts[labelled]] = labelled
+        columns[name] = take(columns[name], rows)
+    kept = np.ones(len(table), bool)
+    kept[repeats] = False
+    note = f"{len(repeats):,} rows repeat an earlier document with the same {key!r}, and count once."
+    files = np.repeat(np.arange(len(table.origins)), [count for _, count in table.origins])
+    counts = np.bincount(files[kept], minlength=len(table.origins)).tolist()
+    origins = tuple(zip((name for name, _ in table.origins), counts, strict=True))
+    return replace(replace(table, columns=columns).only(kept), origins=origins, notes=(*table.notes, note))

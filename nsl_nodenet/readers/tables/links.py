@@ -1,0 +1,284 @@
+"""Links in a column: finding the column that lists each row's references, and reading the lists."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nsl_nodenet.graph.arrow import rewritten
+from nsl_nodenet.graph.columns import LinkColumns, Schema
+from nsl_nodenet.graph.ids import LIST_REWRITES
+from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import fields
+from nsl_nodenet.readers.tables.cells import (
+    Cells,
+    as_objects,
+    as_strings,
+    filled_mask,
+    is_list,
+    is_string,
+    mask,
+    matches,
+    sample,
+    take,
+)
+from nsl_nodenet.readers.tables.ids import id_strings, identifier_columns, rows_of
+from nsl_nodenet.readers.tables.lists import lengths
+from nsl_nodenet.readers.tables.table import Table, joined
+
+_DOI = r"10\.\d{4,9}/"
+# In a reference, the title is the first clause of three words or more; an author's name ends in an initial.
+_CLAUSE = r"(?:^|[,.?!)] )\s*(?P<title>(?:[^\s,.?!(]+\s+){2,}[^\s,.?!(]{2,})\s*(?:[,.?!(]|$)"
+_SHORTEST_TITLE = 12
+_WITH_YEAR = r"\D.{3,}[ (](1[5-9]|20)\d\d[,.)].*"
+# A column is judged by the lists of this many rows, matched against the ids of this many.
+_PROBED_LISTS = 2_000
+_PROBED_IDS = 50_000
+# Smaller numbers may as well be counts, years or word ids, and would match numbered rows by chance.
+_SMALL_NUMBER = r"-?\d{1,5}(\.\d+)?|-?\d*\.\d+(e[-+]?\d+)?"
+
+
+class Lists(NamedTuple):
+    """The ids in a column's cells, end to end, and the row that each is in."""
+
+    rows: np.ndarray
+    ids: Cells
+
+    def only(self, kept: np.ndarray) -> "Lists":
+        return self if kept.all() else Lists(self.rows[kept], take(self.ids, kept))
+
+
+def read_lists(cells: Cells, form: str) -> Lists:
+    """`form` is a key of `LIST_REWRITES`, or "dois" or "titles" to pick those out of free text."""
+    lists = Lists(np.arange(len(cells), dtype=np.int32), cells)
+    if is_list(cells.type):
+        lists = _flattened(lists.rows, cells)
+    if form not in LIST_REWRITES or not is_list(cells.type):
+        lines = rewritten(as_strings(lists.ids), LIST_REWRITES.get(form, LIST_REWRITES["phrases"]))
+        lists = _flattened(lists.rows, pc.split_pattern(lines, "\n"))
+    if form == "dois":
+        return _dois(lists)
+    if form == "titles":
+        lists = Lists(lists.rows, _title_keys(lists.ids))
+    return lists.only(filled_mask(lists.ids))
+
+
+def _dois(references: Lists) -> Lists:
+    """A reference without a DOI is its own id: a database spells it alike wherever it is cited."""
+    has_doi = mask(pc.match_substring_regex(references.ids, _DOI))
+    rows, texts = references.only(has_doi)
+    words = _flattened(rows, pc.ascii_split_whitespace(pc.replace_substring(texts, ",", " ")))
+    dois = words.only(mask(pc.match_substring_regex(words.ids, _DOI)))
+    others = references.only(~has_doi)
+    return run_together([dois, others.only(matches(others.ids, _WITH_YEAR))])
+
+
+def run_together(parts: Sequence[Lists]) -> Lists:
+    return Lists(np.concatenate([part.rows for part in parts]), joined([part.ids for part in parts]))
+
+
+def _flattened(rows: np.ndarray, lists: Cells) -> Lists:
+    return Lists(np.repeat(rows, lengths(lists)), as_strings(pc.list_flatten(lists)))
+
+
+def _title_keys(texts: Cells) -> Cells:
+    """The same for a title and for a reference that quotes it, or "" if the title is too short to trust."""
+    clauses = as_strings(pc.struct_field(pc.extract_regex(texts, _CLAUSE), "title"))
+    words = pc.replace_substring_regex(pc.utf8_lower(clauses), r"[[:punct:]\s‐-‟]+", " ")
+    return pc.replace_substring_regex(pc.utf8_trim_whitespace(words), f"^.{{0,{_SHORTEST_TITLE}}}$", "")
+
+
+def link_ids(table: Table, column: str | None, form: str, first_row: int = 0) -> Cells:
+    """What references of this form call each row, or "" for a row that they cannot name."""
+    ids = id_strings(table, column, first_row)
+    return _title_keys(ids) if form == "titles" else ids
+
+
+def link_names(
+    table: Table, columns: LinkColumns, ids: np.ndarray, id_column: str | None
+) -> np.ndarray | None:
+    """`Graph.link_ids`. A row without a DOI, say, keeps its own id."""
+    column = columns.ids and table.find(columns.ids)
+    if not column or column == id_column:
+        return None
+    names = link_ids(table, column, columns.form)
+    return np.where(filled_mask(names), as_objects(names), ids)
+
+
+def list_form(ids: Cells) -> str:
+    """The form of list that splits at the most separators, yet cuts none of these ids in two."""
+    examples = sample(ids)
+    if matches(examples, r".*,.*").mean() > 0.02 if len(examples) else False:
+        return "phrases"
+    return "names" if len(examples) and matches(examples, r".*\S\s+\S.*").mean() > 0.02 else "ids"
+
+
+def link_column_names(table: Table, given: str) -> list[str]:
+    """The column of that name, or the fields of a list of objects: `reference` has `reference.DOI`."""
+    children = [name for name in table.columns if name.startswith(f"{given}.")]
+    return children or [table.require(given, "links")]
+
+
+def column_lists(table: Table, columns: LinkColumns) -> tuple[Lists, Lists]:
+    """What each row cites, and what cites it."""
+    cites, cited_by = (
+        read_lists(table.columns[name] if name else table.empty_column().slice(0, 0), columns.form)
+        for name in (columns.cites, columns.cited_by)
+    )
+    return cites, cited_by
+
+
+def document_lists(table: Table, schema: Schema, given: str | bool | None) -> tuple[Lists, Lists] | None:
+    """`column_lists` for new documents, from the columns that the model remembers or ones of a usual name."""
+    known = schema.links
+    cites, cited_by = (name and table.find(name) for name in (known.cites, known.cited_by))
+    if isinstance(given, str):
+        names = link_column_names(table, given)
+    else:
+        features = {spec.name for spec in schema.columns}
+        names = [
+            name for name in fields.named(table.columns, f"{fields.CITES}|links") if name not in features
+        ]
+    if cites not in names and (isinstance(given, str) or not cites):
+        key = f".{(known.ids or 'id').casefold()}"  # of a list of objects, the field named like the ids
+        cites = max(names, key=lambda name: name.casefold().endswith(key), default=None)
+    if cites and (cites == cited_by or fields.named([cites], fields.CITED_BY)):
+        cites, cited_by = None, cites
+    return column_lists(table, replace(known, cites=cites, cited_by=cited_by)) if cites or cited_by else None
+
+
+class _Match(NamedTuple):
+    hits: float
+    column: str
+    ids: str | None
+    form: str
+
+
+def find_links(
+    table: Table, id_column: str | None, taken: Collection[str | None], options: ReadOptions
+) -> tuple[LinkColumns, dict[str, str]]:
+    """The columns of links, and for each column that lists other works, why it is no feature."""
+    names = [name for name in table.columns if name not in taken]
+    related = [name for name in fields.named(table.columns, fields.RELATED) if name in names]
+    incoming = [name for name in fields.named(table.columns, fields.CITED_BY) if name in names]
+    sure = [name for name in fields.named(table.columns, fields.CITES) if name in names]
+    perhaps = fields.named(table.columns, fields.PERHAPS_LINKS)
+    if sure or table.named("paperid"):  # Semantic Scholar's citations are the citing papers
+        incoming += [name for name in fields.named(table.columns, r"citations(\..*)?") if name in names]
+    given = link_column_names(table, options.links) if isinstance(options.links, str) else []
+    prose = fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}|text|body")
+
+    probe = _Probe(table, id_column)
+    found: dict[str, _Match] = {}
+    for position, name in enumerate(table.columns):
+        if name in given or name in sure or name in incoming or (name in names and name in perhaps):
+            match = probe.best(name, named=True, given=name in given)
+        elif position < 200 and name in names and name not in prose:
+            match = probe.best(name, named=False, given=False)
+        else:
+            continue
+        if match and (match.hits or name in given or name in sure or name in incoming):
+            found[name] = match
+
+    outgoing = [name for name in given or found if name in found and name not in incoming]
+    outgoing = outgoing if given else [name for name in outgoing if name not in related]
+    cites = _best([found[name] for name in outgoing if name in sure] or [found[name] for name in outgoing])
+    citing = [found[name] for name in incoming if name in found and name not in related]
+    cited_by = _best([match for match in citing if not cites or not match.hits or match[2:] == cites[2:]])
+    reasons = {name: "not citations" if name in related else "links" for name in found}
+    # The other fields of a list of references, such as their years, describe other works too.
+    parents = tuple({f"{name.rpartition('.')[0]}." for name in found if "." in name})
+    reasons |= {
+        name: "links"
+        for name in names
+        if name.startswith(parents)
+        and is_list(table.columns[name].type)
+        and (name in sure or name in incoming)
+    }
+    best = cites or cited_by
+    if best is None:
+        return LinkColumns(ids=id_column, form=list_form(id_strings(table, id_column))), reasons
+    return LinkColumns(cites and cites.column, cited_by and cited_by.column, best.ids, best.form), reasons
+
+
+def _best(found: list[_Match]) -> _Match | None:
+    """If nothing matches, a list's `DOI` or `id` is likelier to hold ids than its other keys."""
+    keys = fields.named([match.column for match in found], rf"{fields.DOI}|.*[._]id")
+    return max(found, key=lambda match: (match.hits, match.column in keys), default=None)
+
+
+class _Probe:
+    """Matches a sample of a column's lists against each column of identifiers."""
+
+    def __init__(self, table: Table, id_column: str | None) -> None:
+        self._table = table
+        self._id_column = id_column
+        self._others: list[str] | None = None
+
+    def best(self, name: str, *, named: bool, given: bool) -> _Match | None:
+        """None if the column does not list works at all."""
+        cells = self._table.columns[name]
+        if not given and not (is_string(cells.type) or is_list(cells.type) or named):
+            return None
+        examples = as_strings(cells) if not is_list(cells.type) and not is_string(cells.type) else cells
+        examples = sample(examples, 100 if named else 30)
+        if not named and not is_list(cells.type) and not matches(examples, r".*(\d.*[\s,]|[;|]).*").any():
+            return None
+        words = read_lists(pc.list_flatten(examples) if is_list(cells.type) else examples, "ids")
+        several = len(words.rows) > len(examples)
+        small = not len(words.rows) or matches(words.ids, _SMALL_NUMBER).mean() > 0.9
+        if not given and (
+            (small and not (named and (several or is_list(cells.type)))) or not (several or named)
+        ):
+            return None
+        free_text = bool(len(words.rows)) and matches(words.ids, r"\D*").mean() > 0.2
+        has_dois = bool(len(words.rows)) and bool(matches(words.ids, f".*{_DOI}.*").any())
+        found = []
+        for ids, form in self._readings(free_text, has_dois, named):
+            hits, share = self._hits(cells, ids, form)
+            # Tags and prose share a few words with ids that are words.
+            if named or share > 0.9 or (hits > 1 and not (free_text and form != "dois")):
+                # In free text, a DOI is surer than a title or any other word.
+                found.append(_Match(hits / 2 if free_text and form != "dois" else hits, name, ids, form))
+        if not given and not several and not any(match.hits for match in found):
+            return None
+        return _best(found)
+
+    def _readings(self, free_text: bool, has_dois: bool, named: bool) -> Iterator[tuple[str | None, str]]:
+        """Each column that the lists may refer to, with their form. The first is taken if none matches."""
+        table = self._table
+        if self._others is None:
+            self._others = identifier_columns(table)
+        columns = list(dict.fromkeys([self._id_column, *self._others]))
+        examples = {name: sample(_runs(id_strings(table, name), 1000)[1], 100) for name in columns}
+        dois = [name for name in columns if matches(examples[name], f".*{_DOI}.*").any()]
+        if has_dois:
+            yield from ((name, "dois" if free_text else "ids") for name in dois or columns[:1])
+        if free_text and named:
+            yield from ((name, "titles") for name in fields.named(table.columns, fields.TITLE)[:1])
+        for name in columns:
+            # Years and pages in free text would match numbers, as any column's digits would small ones.
+            by_chance = r"\d+" if free_text else "" if named else _SMALL_NUMBER
+            if not (has_dois and name in dois) and not matches(examples[name], by_chance).all():
+                yield name, list_form(examples[name])
+
+    def _hits(self, cells: Cells, column: str | None, form: str) -> tuple[int, float]:
+        """How many listed ids name another row, and what share of all they are."""
+        rows, some = _runs(cells, _PROBED_LISTS)
+        id_rows, ids = _runs(id_strings(self._table, column), _PROBED_IDS)
+        lists = read_lists(some, form)
+        found = rows_of(lists.ids, _title_keys(ids) if form == "titles" else ids)
+        hits = int(((found >= 0) & (id_rows[found] != rows[lists.rows])).sum())
+        return hits, hits / max(len(found), 1) * len(cells) / len(id_rows)
+
+
+def _runs(cells: Cells, size: int) -> tuple[np.ndarray, Cells]:
+    """Ten runs of rows from all over a column, and their row numbers."""
+    if len(cells) <= size:
+        return np.arange(len(cells)), cells
+    starts = np.linspace(0, len(cells) - size // 10, 10).astype(int)
+    chunks = [chunk for start in starts for chunk in cells.slice(start, size // 10).chunks]
+    return (starts[:, None] + np.arange(size // 10)).ravel(), pa.chunked_array(chunks, cells.type)
