@@ -91,8 +91,8 @@ class TextModel:
         return cls(**stored, files={name: read(name) for name in (WEIGHTS_FILE, TOKENIZER_FILE)})
 
     def __getstate__(self) -> dict[str, Any]:
-        """A running session cannot be pickled."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        """A running session cannot be pickled, and a pickled model is for predicting, so it has no cache."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"caches": False}
 
     @cached_property
     def width(self) -> int:

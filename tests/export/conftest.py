@@ -75,8 +75,13 @@ class Exported:
 def _link_table(ids, multi=False):
     """The last of the ids is a work outside the training file."""
     rng = np.random.default_rng(0)
-    network = LinkNetwork({"trust": np.float32(0.5)}, multi)
-    return LinkTable.of(ids[:-1], ids[-1:], rng.normal(size=(len(ids), 1, len(CLASSES))), network)
+    tables, classes = 2, len(CLASSES)
+    shapes = {"trust": (4, 1 + 4 * tables), "offsets": (4, classes), "pairs": (2 * classes, classes)}
+    weights = {name: np.float32(rng.normal(0, 0.1, shape)) for name, shape in shapes.items()}
+    weights |= {"mix": np.float32([[1, 1, 0], [0, 0, 1]]), "own": np.array(0.9, np.float32)}
+    return LinkTable.of(
+        ids[:-1], ids[-1:], rng.random((len(ids), tables, classes)), LinkNetwork(weights, multi)
+    )
 
 
 def _export(columns, base, text_model=None, **changes):

@@ -1,11 +1,16 @@
-"""The real tensorflow_model_server, wherever it is installed, and the commands that start it."""
+"""The real tensorflow_model_server, wherever it is installed, and the commands that start it.
+
+The REST tests also run against `nsl-nodenet serve`, which speaks the same calls.
+"""
 
 import csv
 import json
+import re
 import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -62,11 +67,26 @@ def is_available(port):
         return False
 
 
-@needs_server
-def test_rest_answers_the_sample_requests(exported, ports):
+@pytest.fixture(params=["serve", pytest.param("tensorflow_model_server", marks=needs_server)])
+def rest_port(request, exported, tmp_path):
+    if request.param != "serve":
+        yield request.getfixturevalue("ports")[1]
+        return
+    pytest.importorskip("uvicorn")
+    base = shutil.copytree(Path(exported.path).parent, tmp_path / "test")
+    command = [sys.executable, "-m", "nsl_nodenet", "serve", base, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield int(re.search(r"http://127\.0\.0\.1:(\d+)", server.stderr.readline())[1])
+        finally:
+            server.terminate()
+
+
+def test_rest_answers_the_sample_requests(exported, rest_port):
+    assert is_available(rest_port)
     (expected,) = json.loads(Path(exported.path, "sample_response.json").read_text())["predictions"]
     for file in Path(exported.path).glob("sample_request*.json"):
-        (found,) = rest(ports[1], ":predict", file.read_bytes())["predictions"]
+        (found,) = rest(rest_port, ":predict", file.read_bytes())["predictions"]
         assert found["label"] == expected["label"]
         np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-5)
 

@@ -62,6 +62,7 @@ def run_in_cpp(program, model, protos, work):
     }
 
 
+@pytest.mark.slow
 def test_the_cpp_loader_runs_every_signature(cpp_runner, exported, requests, assert_outputs, tmp_path):
     moved = shutil.copytree(exported.path, tmp_path / "moved")
     protos = {
@@ -91,6 +92,7 @@ def test_warm_up_records_parse_with_the_servers_protos_and_cover_every_signature
     assert found == {signature: set(inputs) for signature, (inputs, _) in requests.items()}
 
 
+@pytest.mark.slow
 def test_warm_up_records_replay_in_the_cpp_loader(cpp_runner, exported, tmp_path):
     answers = run_in_cpp(cpp_runner, exported.path, warm_up_requests(exported), tmp_path)
     probabilities = answers["serving_default"]["probabilities"]
@@ -98,6 +100,7 @@ def test_warm_up_records_replay_in_the_cpp_loader(cpp_runner, exported, tmp_path
     np.testing.assert_allclose(answers["classify"]["scores"], probabilities, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "python", [sys.executable, os.environ.get("NSL_NODENET_OLDEST_PYTHON")], ids=["same", "oldest"]
 )
