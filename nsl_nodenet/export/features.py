@@ -154,7 +154,8 @@ class _Terms:
             firsts = tf.gather(seconds, numbers - tf.sign(before))
             columns = self._pairs.lookup(firsts * len(self._transform.words) + seconds)
             known = (before > 0) & (tf.minimum(tf.minimum(firsts, seconds), columns) >= 0)
-            terms.append(_counted(*chosen(known, rows, columns, counts), count))
+            rows, columns, counts = chosen(known, rows, columns, counts)
+            terms.append(_counted(rows, columns, counts, count))
             parts.append([self._weighted(terms[1].columns)])
 
         squares = [tf.add_n([part.row_sums(tf.square(part.values)) for part in each]) for each in parts]

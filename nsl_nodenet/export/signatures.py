@@ -30,7 +30,7 @@ class Signatures:
         self._own_network = model.network.module if isinstance(model.network, KerasNetwork) else None
         # The large arrays go first: they are then aligned in the file, and `load` maps them from there.
         self._layers = [list(map(self._store.array, layer)) for layer in model.network.layers]
-        self._links = model.links and TensorLinks(model.links, self._store)
+        self._links = TensorLinks(model.links, self._store) if model.links else None
         self._encoder = TensorEncoder(model.encoder, self._store)
         self._columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
         # AutoGraph takes longer than all the rest, and only a user's own network can need it.
@@ -92,7 +92,9 @@ class Signatures:
 
     def _raws(self, tensors: Tensors) -> list[Any]:
         return [
-            tensors[names.name] if names.name in tensors else (tensors[names.ids], tensors[names.values])
+            (tensors[names.ids], tensors[names.values])
+            if names.ids in tensors and names.values
+            else tensors[names.name]
             for names, _ in self._columns
         ]
 

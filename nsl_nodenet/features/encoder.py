@@ -217,7 +217,8 @@ class Encoder:
             return {"array": name}
 
         states = [{f.name: getattr(each, f.name) for f in fields(each)[1:]} for each in self.transforms]
-        state = {"scaling": self.scaling, "sources": self.sources, "gains": self.gains, "transforms": states}
+        state: dict[str, Any] = {"scaling": self.scaling, "sources": self.sources, "gains": self.gains}
+        state["transforms"] = states
         if self.text_model:
             state["text_model"] = self.text_model.to_json()
         text, archive = json.dumps(state, default=store), io.BytesIO()

@@ -90,13 +90,14 @@ class TermsTransform(Transform):
             for rows in (word_rows, pair_rows, gram_rows)
         )
         weights = np.concatenate([word_weights, _PAIR_WEIGHT * pair_weights, _GRAM_WEIGHT * gram_weights])
-        columns = np.split(np.arange(len(weights), dtype=np.int32), [len(words), len(words) + len(pairs)])
-        return cls(column.spec, rules, words, pairs, grams, *columns, weights, modified)
+        columns = np.arange(len(weights), dtype=np.int32)
+        of_words, of_pairs, of_grams = np.split(columns, [len(words), len(words) + len(pairs)])
+        return cls(column.spec, rules, words, pairs, grams, of_words, of_pairs, of_grams, weights, modified)
 
     @classmethod
     def restore(cls, spec: ColumnSpec, state: dict[str, Any]) -> Self:
         if "rules" in state:
-            return cls(spec, **state | {"rules": Rules(**state["rules"])})
+            return cls(spec, Rules(**state.pop("rules")), **state)
         # Format 1 lists words and pairs together, as text.
         column_of = {term: column for column, term in enumerate(state.pop("vocabulary"))}
         paired = [term.split() for term in column_of if spec.kind is Kind.TEXT and " " in term.strip()]
@@ -137,7 +138,7 @@ class TermsTransform(Transform):
         places = self.places(found.spellings)
         parts = self._parts(found.spellings, places)
         words = _counted(found.rows, found.codes, found.count, len(places), found.places < opening)
-        pairs = SparseRows(*[words.columns[:0]] * 2, words.values[:0], found.count, self.width)
+        pairs = SparseRows(words.rows[:0], words.columns[:0], words.values[:0], found.count, self.width)
         if len(self.pairs):
             pairs = _pair_counts(found, places, len(self.words), opening)
             known, columns = _look_up(pairs.columns, self.pairs, self.pair_columns)
