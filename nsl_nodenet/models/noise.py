@@ -8,7 +8,7 @@ from nsl_nodenet.tf_import import keras, tf
 class Dropout(keras.layers.Layer):
     """Dropped sparse entries are removed, so they cost nothing later.
 
-    It traces several times as fast as Keras's layer, which counts in a fit of a second or two.
+    Keras's layer takes no sparse input.
     """
 
     def __init__(self, rate: float, seed: int) -> None:

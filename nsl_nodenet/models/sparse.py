@@ -12,7 +12,7 @@ from nsl_nodenet.tf_import import keras, tf
 def to_tensor(matrix: Any) -> Any:
     """A SciPy matrix as a tf.SparseTensor in row order; an array as a dense tensor."""
     if not sparse.issparse(matrix):
-        return tf.convert_to_tensor(matrix, tf.float32)
+        return tf.convert_to_tensor(np.asarray(matrix, np.float32))
     matrix = sparse.csr_array(matrix)
     indices = np.empty((matrix.nnz, 2), np.int64)
     indices[:, 0] = np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
@@ -24,8 +24,12 @@ class SparseOperator:
     """A constant tf.SparseTensor in row order, converted once and applied with `@`."""
 
     def __init__(self, matrix: tf.SparseTensor) -> None:
+        # A GPU leaves the product of a matrix without entries unwritten, so such a matrix gets one zero.
+        padding = [[0, 1 - tf.minimum(tf.size(matrix.values), 1)]]
         self._csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=matrix.indices, values=matrix.values, dense_shape=matrix.dense_shape
+            indices=tf.pad(matrix.indices, [*padding, [0, 0]]),
+            values=tf.pad(matrix.values, padding),
+            dense_shape=matrix.dense_shape,
         )
 
     @cached_property
@@ -46,7 +50,14 @@ class SparseOperator:
 
 
 class SparseDense(keras.layers.Dense):
-    """A linear Dense layer that also takes a tf.SparseTensor, of at least one row."""
+    """A linear Dense layer that also takes a tf.SparseTensor, of at least one row.
+
+    Attributes:
+        by_rows: Whether sparse input reads only its own features' rows of the kernel. The gradient then
+            holds only those rows, which is what a large vocabulary needs.
+    """
+
+    by_rows = False
 
     def __init__(self, input_width: int, units: int, seed: int) -> None:
         # NumPy draws the Glorot weights in a fraction of the time of TensorFlow's eager ops.
@@ -58,9 +69,16 @@ class SparseDense(keras.layers.Dense):
 
     def project(self, inputs: Any) -> tf.Tensor:
         """The product with the kernel, before the bias."""
-        if isinstance(inputs, tf.SparseTensor):
+        if not isinstance(inputs, tf.SparseTensor):
+            return tf.matmul(inputs, self.kernel.value)
+        if not self.by_rows:
             return SparseOperator(inputs) @ self.kernel.value
-        return tf.matmul(inputs, self.kernel.value)
+        rows, columns = tf.unstack(inputs.indices, num=2, axis=1)
+        # Feature 0 is always among those used, so that the product has a row to read.
+        used, positions = tf.unique(tf.pad(columns, [[0, 1]]), tf.int64)
+        shape = tf.stack([inputs.dense_shape[0], tf.size(used, tf.int64)])
+        narrow = tf.SparseTensor(tf.stack([rows, positions[:-1]], axis=1), inputs.values, shape)
+        return SparseOperator(narrow) @ tf.gather(self.kernel.value, used)
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:
         return tf.raw_ops.BiasAdd(value=self.project(inputs), bias=self.bias.value)

@@ -5,31 +5,70 @@ finished runs return their stored weights at once, and the unfinished one carrie
 upgrade that holds up to the first run that the new release does differently.
 """
 
+import hashlib
 import io
 import json
 import time
-import uuid
-import zipfile
-import zlib
-from contextlib import suppress
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from nsl_nodenet.errors import InputError
+from nsl_nodenet import storage
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Schema
 from nsl_nodenet.progress import log
-from nsl_nodenet.records.storage import folder_of, join, names_in, reading, reporting
-from nsl_nodenet.tf_import import tf
-from nsl_nodenet.training.history import RunState
+from nsl_nodenet.version import __version__
 
 FORMAT_VERSION = 1
-# The one entry of a fingerprint that may differ.
-RELEASE = "the release of nsl_nodenet"
+# The entries of a fingerprint that are no setting. Settings are stored under their flags' names.
+RELEASE, DEVICES, DATA = "the release of nsl_nodenet", "the number of devices", "its data or split"
 # A fit that is over sooner writes no checkpoint.
 INTERVAL_SECONDS = 30.0
 _ARRAY_FIELDS = ("weights", "best_weights", "slots")
 _AFRESH = "delete it to start afresh"
+
+
+@dataclass
+class RunState:
+    """Everything needed to carry a run on.
+
+    Attributes:
+        number: Its place among the runs of one fit.
+        plan: What it was asked to do, and from which weights. Only a run of the same plan resumes.
+        curves: For each loss term, and for "validation", its [step, value] pairs.
+        weights: The model's variables when last saved; once finished, the result.
+        slots: The optimiser's variables when last saved.
+    """
+
+    name: str
+    number: int
+    plan: str = ""
+    step: int = 0
+    finished: bool = False
+    best_step: int = 0
+    best_loss: float = float("inf")
+    checks_since_best: int = 0
+    curves: dict[str, list[list[float]]] = field(default_factory=dict)
+    weights: list[np.ndarray] = field(default_factory=list)
+    best_weights: list[np.ndarray] = field(default_factory=list)
+    slots: list[np.ndarray] = field(default_factory=list)
+
+    def record(self, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            self.curves.setdefault(name, []).append([self.step, value])
+
+    def record_check(self, loss: float, get_weights: Callable[[], list[np.ndarray]]) -> None:
+        self.record({"validation": loss})
+        self.checks_since_best += 1
+        if loss < self.best_loss:
+            self.best_step, self.best_loss, self.best_weights = self.step, loss, get_weights()
+            self.checks_since_best = 0
+
+    def finish(self, weights: list[np.ndarray]) -> None:
+        self.finished, self.weights, self.best_weights, self.slots = True, weights, [], []
 
 
 class Checkpoints:
@@ -38,7 +77,7 @@ class Checkpoints:
     A finished run is one copy of its model's weights, held until `discard`.
 
     Args:
-        path: Any tf.io.gfile path, or None to keep nothing.
+        path: A file, local or remote, or None to keep nothing.
         fingerprint: What the fit depends on, by name. A stored checkpoint must match it.
     """
 
@@ -48,13 +87,10 @@ class Checkpoints:
         self.path = path
         self.fingerprint = fingerprint or {}
         self._writes = writes and path is not None
-        # Tells what a kill of this fit left half-written from what other fits are writing now.
-        self._staging_prefix = f".tmp-checkpoint-{zlib.crc32(json.dumps(self.fingerprint).encode()):08x}-"
         self._saved_at = time.monotonic()
         self._started = 0
-        self._from_other_release = False
+        self._from_other_release = self._on_disk = False
         self.runs = self._load(path) if path else []
-        self._on_disk = bool(self.runs)
 
     def next_run(self, name: str, plan: str) -> RunState:
         """The stored state of the fit's next run, or a fresh one."""
@@ -79,30 +115,6 @@ class Checkpoints:
 
     def save(self) -> None:
         """Replaces the checkpoint, or after a failure leaves it as it was."""
-        path = str(self.path)
-        staged = join(folder_of(path), self._staging_prefix + uuid.uuid4().hex)
-        with reporting("write the checkpoint", path, "Make room, then run the same command again."):
-            try:
-                tf.io.gfile.makedirs(folder_of(path))
-                with tf.io.gfile.GFile(staged, "wb") as file:
-                    file.write(self._encoded())
-                tf.io.gfile.rename(staged, path, overwrite=True)
-            finally:
-                _remove(staged)
-        self._on_disk, self._saved_at = True, time.monotonic()
-
-    def discard(self) -> None:
-        """Ends this fit's checkpoint. One that another fit has put there meanwhile is not its business."""
-        if self._writes:
-            folder = folder_of(str(self.path))
-            for name in names_in(folder) if tf.io.gfile.exists(folder) else ():
-                if name.startswith(self._staging_prefix):
-                    _remove(join(folder, name))
-            if self._on_disk:
-                _remove(str(self.path))
-        self.runs, self._on_disk = [], False
-
-    def _encoded(self) -> bytes:
         arrays: dict[str, Any] = {}
         runs = []
         for run in self.runs:
@@ -112,16 +124,22 @@ class Checkpoints:
                 stored[name] = len(stored[name])
             runs.append(stored)
         header = {"format_version": FORMAT_VERSION, "fingerprint": self.fingerprint, "runs": runs}
-        content = io.BytesIO()
-        np.savez(content, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
-        return content.getvalue()
+        with storage.atomic_file(str(self.path)) as staged, staged.open("wb") as file:
+            np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        self._on_disk, self._saved_at = True, time.monotonic()
+
+    def discard(self) -> None:
+        """Ends this fit's checkpoint. One that another fit has put there meanwhile is not its business."""
+        if self._writes:
+            storage.discard(str(self.path), keep_file=not self._on_disk)
+        self.runs, self._on_disk = [], False
 
     def _load(self, path: str) -> list[RunState]:
-        with reading(path):
-            if not tf.io.gfile.exists(path):
+        with storage.reading(path):
+            if not storage.exists(path):
                 return []
-            with tf.io.gfile.GFile(path, "rb") as file:
-                content = io.BytesIO(file.read())
+            content = io.BytesIO(storage.read_bytes(path))
+        self._on_disk = True
         try:
             with np.lib.npyio.NpzFile(content) as arrays:
                 header = json.loads(arrays["header"].tobytes())
@@ -129,27 +147,59 @@ class Checkpoints:
                     raise InputError(
                         f"The checkpoint {path} is of a newer format. Upgrade nsl_nodenet, or {_AFRESH}."
                     )
-                self._check_belongs(header["fingerprint"])
+                if not self._belongs(header["fingerprint"]):
+                    return []
                 for run in header["runs"]:
                     for name in _ARRAY_FIELDS:
                         run[name] = [arrays[f"{run['number']}.{name}.{i}"] for i in range(run[name])]
                 return [RunState(**run) for run in header["runs"]]
-        except InputError:
+        except (InputError, MemoryError):
             raise
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        except Exception as error:  # a flipped bit can make zipfile, zlib or NumPy raise nearly anything
             raise InputError(f"{path} is damaged, or is no checkpoint; {_AFRESH}.") from error
 
-    def _check_belongs(self, stored: dict[str, str]) -> None:
+    def _belongs(self, stored: dict[str, str]) -> bool:
         self._from_other_release = stored.get(RELEASE) != self.fingerprint.get(RELEASE)
-        for name, value in self.fingerprint.items():
-            if name != RELEASE and stored.get(name) != value:
-                raise InputError(
-                    f"The checkpoint {self.path} is of an unfinished fit that differs in {name}: "
-                    f"{stored.get(name)} then, {value} now. Finish that fit, choose another --out, "
-                    f"or {_AFRESH}."
-                )
+        for name in self.fingerprint | stored:
+            then, now = stored.get(name, "unset"), self.fingerprint.get(name, "unset")
+            if name == RELEASE or then == now:
+                continue
+            if name == DATA and self._from_other_release:
+                log.info(f"This release reads or splits the data differently, so {self.path} is not resumed.")
+                return False
+            shown = option(name[2:].replace("-", "_")) if name.startswith("--") else name
+            raise InputError(
+                f"The checkpoint {self.path} is of an unfinished fit that differs in {shown}: {then} then, "
+                f"{now} now. Finish that fit, write this one elsewhere, or {_AFRESH}."
+            )
+        return True
 
 
-def _remove(path: str) -> None:
-    with suppress(tf.errors.NotFoundError):
-        tf.io.gfile.remove(path)
+def fingerprint(given: dict[str, Any], replicas: int, data_digest: str) -> dict[str, str]:
+    """Short values by name. A refusal quotes the first that differs, so causes come before effects."""
+    flags = {f"--{name.replace('_', '-')}": "unset" if v is None else str(v) for name, v in given.items()}
+    return {RELEASE: __version__, **flags, DEVICES: str(replicas), DATA: data_digest}
+
+
+def spelled(schema: Schema, classes: Sequence[str]) -> str:
+    """The columns and classes as format 1 digests them, whatever fields a schema has gained since."""
+    specs = [
+        f"ColumnSpec(name={spec.name!r}, kind={spec.kind!r}, width={spec.width}, parts={spec.parts!r})"
+        for spec in schema.columns
+    ]
+    columns = f"({', '.join(specs)}{',' * (len(specs) == 1)})"
+    names = f"id_column={schema.id_column!r}, label_column={schema.label_column!r}"
+    return f"(Schema(columns={columns}, {names}), {tuple(classes)!r})"
+
+
+def digest(*parts: Any) -> str:
+    """Of strings, arrays and sparse matrices."""
+    found = hashlib.sha256()
+    for part in parts:
+        for piece in (part.indptr, part.indices, part.data) if sparse.issparse(part) else (part,):
+            if isinstance(piece, str) or piece.dtype == object:
+                for text in [piece] if isinstance(piece, str) else piece:
+                    found.update(text.encode(errors="surrogatepass") + b"\0")
+            else:
+                found.update(np.ascontiguousarray(piece).data)
+    return found.hexdigest()[:16]

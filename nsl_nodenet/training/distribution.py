@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from nsl_nodenet.progress import log
 from nsl_nodenet.tf_import import tf
 
 _EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+NVIDIA_DEVICE = Path("/dev/nvidiactl")
 _LOST_PEER = (
     tf.errors.UnavailableError,
     tf.errors.AbortedError,
@@ -29,6 +31,20 @@ def default_strategy() -> tf.distribute.Strategy:
     if len(tf.config.list_physical_devices("GPU")) > 1:
         return tf.distribute.MirroredStrategy()
     return tf.distribute.get_strategy()
+
+
+def describe_devices(strategy: tf.distribute.Strategy) -> str:
+    """Which GPUs will train, or why the machine's will not. Empty on a machine without any."""
+    if gpus := tf.config.list_physical_devices("GPU")[: strategy.num_replicas_in_sync]:
+        names = (tf.config.experimental.get_device_details(gpu).get("device_name", gpu.name) for gpu in gpus)
+        return f"Training on {', '.join(names)}."
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if not hidden and NVIDIA_DEVICE.exists():
+        return (
+            "This machine has an NVIDIA GPU that TensorFlow cannot use, so training runs on the CPU. "
+            "To use it: pip install 'tensorflow[and-cuda]'"
+        )
+    return ""
 
 
 def _worker_count() -> int:

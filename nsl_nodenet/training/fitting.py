@@ -1,37 +1,109 @@
 """From a source, a split and settings to a trained model."""
 
-from dataclasses import dataclass
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Role, Split
-from nsl_nodenet.training.checkpoints import Checkpoints
-from nsl_nodenet.training.distribution import is_chief
-from nsl_nodenet.training.fingerprint import fingerprint
-from nsl_nodenet.training.history import RunState
-from nsl_nodenet.training.loop import Runtime
-from nsl_nodenet.training.networks import Start
-from nsl_nodenet.training.problem import Problem
-from nsl_nodenet.training.recipes import fit_recipe
+from nsl_nodenet.progress import log
+from nsl_nodenet.serving.links import LinkTable
+from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.network import to_probabilities
+from nsl_nodenet.training.checkpoints import Checkpoints, digest, fingerprint, spelled
+from nsl_nodenet.training.data import TrainingData, encodings, training_data
+from nsl_nodenet.training.distribution import default_strategy, describe_devices, is_chief
+from nsl_nodenet.training.link_tables import reads_outside_ids
+from nsl_nodenet.training.plan import plan
+from nsl_nodenet.training.recipes import ALPHA, GraphAnswer, PlainRecipe, Selection, TaughtRecipe
 from nsl_nodenet.training.settings import Settings
-from nsl_nodenet.training.sources import NodeSource
+from nsl_nodenet.training.sources import Features, NodeSource
+from nsl_nodenet.training.student import Student
+from nsl_nodenet.training.teachers import teach
+from nsl_nodenet.training.trainer import Run, Trainer
+
+# Streamed features are too many to read once more for a fingerprint, so these stand for them.
+_STREAMED_SAMPLE = 20_000
 
 
-@dataclass(frozen=True, eq=False)
 class Trained:
-    model: Any
-    in_graph: np.ndarray | None
-    validation: dict[str, tuple[np.ndarray, np.ndarray]]
-    chosen: dict[str, Any]
-    runs: list[RunState]
-    checkpoints: Checkpoints
+    """A fit that has learnt what its split allows.
+
+    Attributes:
+        model: Without its decisions, known documents and card.
+        in_graph: The graph's probabilities, float16 [nodes, classes], if the recipe reads the graph.
+        validation: By situation, (rows, probabilities) from before those nodes were learnt.
+        chosen: What the recipe settled on, for the model card.
+    """
+
+    def __init__(
+        self,
+        source: NodeSource,
+        split: Split,
+        settings: Settings,
+        data: TrainingData,
+        recipe: PlainRecipe | TaughtRecipe,
+        selection: Selection,
+    ) -> None:
+        self._source, self._split, self._settings = source, split, settings
+        self._data, self._recipe, self._selection = data, recipe, selection
+        student = selection.student
+        self.features: Features = student.features
+        self.runs: list[Run] = student.trainer.runs
+        self.validation = {
+            name: (student.validation.rows, to_probabilities(logits, data.multi))
+            for name, logits in selection.logits.items()
+            if len(logits)
+        }
+        network = student.plan.network
+        self.chosen: dict[str, Any] = {
+            "scaling": student.features.encoder.scaling,
+            "alpha": selection.alpha,
+            "hidden": student.plan.hidden,
+            "dropout": student.plan.dropout,
+            **{name: getattr(network, name) for name in ("steps", "learning_rate", "weight_decay")},
+            **selection.chosen,
+            "plan": asdict(student.plan),
+        }
+        self._learn("with validation labels", data, data.train)
 
     def finished(self) -> "Trained":
+        """Goes on briefly with every node and label. This object then holds the result, and is returned."""
+        roles = np.where(self._source.graph.labels.known, Role.TRAIN, Role.UNLABELLED).astype(np.int8)
+        if ((self._split.roles == Role.TEST) | (self._split.roles == Role.NEW)).any():
+            everything = training_data(self._source.graph, replace(self._split, roles=roles))
+            self._learn("with all labels", everything, self._data.learnable)
         return self
 
     def discard_checkpoint(self) -> None:
-        self.checkpoints.discard()
+        self._selection.student.trainer.checkpoints.discard()
+
+    def _learn(self, name: str, data: TrainingData, learnt: np.ndarray) -> None:
+        selection = self._selection
+        self.in_graph: np.ndarray | None = None
+        answer = self._recipe.learn_more(name, selection, data, learnt)
+        links = self._link_table(answer, data) if answer and self._settings.links else None
+        if answer is not None:
+            self.in_graph = answer.probabilities(data.multi)
+        encoder, network = self.features.encoder, selection.student.network()
+        self.model = Model(
+            self._source.schema, encoder, network, data.classes, data.multi, selection.temperature, links
+        )
+
+    def _link_table(self, answer: GraphAnswer, data: TrainingData) -> LinkTable:
+        graph, tables, network = self._source.graph, answer.tables, self._selection.links
+        assert network is not None
+        present = slice(None) if data.present.all() else data.present
+        rows, outside = tables.rows[present], []
+        if graph.references is not None and reads_outside_ids(network):
+            rows = np.concatenate([rows, tables.outside_rows])
+            outside = graph.references.ids.take(tables.links.outside_columns)
+        aliases = None if graph.link_ids is None else graph.link_ids[present]
+        return LinkTable.of(graph.ids[present], outside, rows, network, aliases)
 
 
 def train(
@@ -41,15 +113,108 @@ def train(
     *,
     seed: int = 0,
     base_model: Any = None,
-    warm_start: Any = None,
-    checkpoint: str | None = None,
-    strategy: Any,
+    warm_start: Model | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    strategy: Any = None,
 ) -> Trained:
-    problem, start = Problem(source, split), Start(base_model, warm_start)
-    digests = fingerprint(problem, settings, start, seed, strategy.num_replicas_in_sync)
-    runtime = Runtime(seed, strategy, Checkpoints(checkpoint, digests, writes=is_chief(strategy)))
-    fitted = fit_recipe(problem, settings, start, runtime)
-    model, rows = fitted.classifier(problem), split.rows(Role.VALIDATION)
-    parts = [(chunk, model.probabilities(columns)) for chunk, columns in source.chunks(rows)]
-    validation = {"new": tuple(map(np.concatenate, zip(*parts, strict=True)))} if parts else {}
-    return Trained(model, None, validation, fitted.chosen, runtime.runs, runtime.checkpoints)
+    """Trains on what the split allows.
+
+    Args:
+        base_model: A Keras model, or a function of (input_width, class_count) that builds one.
+        warm_start: An earlier model, whose encoder and weights are carried on.
+        checkpoint: A file in which a long fit keeps its progress, and from which it resumes.
+    """
+    strategy = strategy or default_strategy()
+    if devices := describe_devices(strategy):
+        log.info(devices)
+    data, resolved = training_data(source.graph, split, settings.refit), settings.resolved()
+    if settings.tune and (not data.validation.any() or strategy.cluster_resolver is not None):
+        raise InputError(
+            f"{option('tune')} needs validation nodes and a single worker. Tune first, then pass its settings."
+        )
+    checkpoints = Checkpoints()
+    if checkpoint is not None:
+        found = _fingerprint(source, data, settings, seed, warm_start, strategy.num_replicas_in_sync)
+        checkpoints = Checkpoints(os.fspath(checkpoint), found, writes=is_chief(strategy))
+        if checkpoints.runs:
+            log.info(f"Resuming from {checkpoint}")
+    trainer = Trainer(seed, strategy, checkpoints)
+
+    candidates = encodings(source, data, resolved, None if warm_start is None else warm_start.encoder)
+    recipe: PlainRecipe | TaughtRecipe
+    if settings.recipe == "auto":
+        features, opinions = teach(candidates, data, resolved, trainer, source.streams)
+        recipe = TaughtRecipe(data, opinions, data.class_weights(settings.class_weight))
+    else:
+        features, recipe = next(candidates), PlainRecipe(settings.recipe, data)
+    statistics = data.statistics(features, source.streams)
+
+    def select(tried: Settings, trainer: Trainer) -> Selection:
+        tried = tried.resolved()
+        student = Student(features, data, plan(statistics, tried), tried, trainer, base_model, warm_start)
+        return recipe.select(student, tried.alpha)
+
+    began = time.monotonic()
+    selection = select(settings, trainer)
+    if settings.tune:
+        selection = _tuned(select, settings, selection, time.monotonic() - began)
+    trained = Trained(source, split, settings, data, recipe, selection)
+    if warm_start is not None or base_model is not None:
+        trained.chosen |= {"hidden": None, "batch_norm": None}  # the recipe's layers were never built
+    return trained
+
+
+def _fingerprint(
+    source: NodeSource,
+    data: TrainingData,
+    settings: Settings,
+    seed: int,
+    earlier: Model | None,
+    replicas: int,
+) -> dict[str, str]:
+    graph, rows = source.graph, np.flatnonzero(data.present)
+    given = asdict(settings) | {"seed": seed, "stream": source.streams}
+    given |= {"links": None, "continue_from": earlier and digest(repr(earlier.card.get("sha256")))}
+    adjacency = graph.adjacency if data.present.all() else graph.adjacency[rows][:, rows]
+    parts = [column.values for column in graph.columns or source.sample(rows, _STREAMED_SAMPLE)]
+    parts += [rows, adjacency, data.truth[rows].astype(np.float32), data.train[rows], data.validation[rows]]
+    if settings.recipe == "auto":
+        parts += [links for links in (data.citations, data.outside) if links is not None]
+    return fingerprint(given, replicas, digest(spelled(source.schema, data.classes), *parts))
+
+
+def _tuned(
+    select: Callable[[Settings, Trainer], Selection], given: Settings, best: Selection, trial_seconds: float
+) -> Selection:
+    """Tries other values of what the user left open, while another trial is likely to fit in the budget."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    deadline, first, trainer = time.monotonic() + given.tune, best.student.plan, best.student.trainer
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=trainer.seed, n_startup_trials=5))
+    teachers = [run for run in trainer.runs if run.role == "teacher"]
+    while (began := time.monotonic()) + trial_seconds <= deadline:
+        trial = study.ask()
+
+        def around(name: str, centre: float, factor: float, trial: Any = trial) -> float:
+            return float(centre * trial.suggest_float(name, 1 / factor, factor, log=True))
+
+        widening = trial.suggest_categorical("width", (0.5, 1, 2))
+        tried = {
+            "hidden": tuple(max(1, int(width * widening)) for width in first.hidden),
+            "dropout": trial.suggest_float("dropout", 0, 0.7),
+            "learning_rate": around("learning_rate", first.network.learning_rate, 3),
+            "weight_decay": around("weight_decay", first.network.weight_decay, 10),
+            "alpha": (around("alpha", (given.resolved().alpha or ALPHA)[0], 10),) * 3,
+        }
+        tried = {name: value for name, value in tried.items() if getattr(given, name) is None}
+        # A clock decides which trials run, so they cannot be replayed from a checkpoint.
+        selection = select(replace(given, **tried), Trainer(trainer.seed, trainer.strategy))
+        study.tell(trial, selection.loss)
+        best = min(best, selection, key=lambda each: each.loss)
+        trial_seconds = max(trial_seconds, time.monotonic() - began)
+    log.info(f"Tried {len(study.trials)} further settings; a trial takes up to {trial_seconds:.0f} s.")
+    trainer.checkpoints.discard()
+    runs = teachers + [run for run in best.student.trainer.runs if run.role != "teacher"]
+    best.student.trainer = Trainer(trainer.seed, trainer.strategy, runs=runs)
+    return replace(best, chosen=best.chosen | {"trials": len(study.trials)})

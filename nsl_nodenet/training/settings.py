@@ -8,7 +8,7 @@ from typing import Any
 from nsl_nodenet.errors import InputError, option
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "auto": {"batch_norm": False, "dropout": None, "learning_rate": None},
+    "auto": {"batch_norm": False},
     "paper": {"alpha": (3.0, 3.0, 3.0), "scaling": "none"},
     "ngl": {
         "alpha": (0.1, 0.1, 0.1),
@@ -19,7 +19,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
     "mlp": {"alpha": (0.0, 0.0, 0.0)},
 }
-_SHARED: dict[str, Any] = {"distance": "cosine", "batch_norm": True, "dropout": 0.5, "learning_rate": 0.007}
+_SHARED: dict[str, Any] = {"distance": "cosine", "batch_norm": True}
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "recipe": tuple(RECIPES),

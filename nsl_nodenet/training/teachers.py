@@ -1,152 +1,147 @@
-"""Training graph-reading models in the one loop, and asking them about every node."""
+"""What the content says about every node, by models that have not learnt that node's label.
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
+Each teacher is trained once for each of three folds of the labels, with that fold left out. So a training
+node gets an opinion as uncertain as a new document's, and how far to trust its links can be learnt from it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from nsl_nodenet.features.encoder import Encoder
-from nsl_nodenet.models.aggregation import AGGREGATIONS
-from nsl_nodenet.models.gnn import APPNP, GNN, ContentNetwork, GraphModel, HintNetwork, HopNetwork
-from nsl_nodenet.models.sparse import to_tensor
-from nsl_nodenet.training import budget
-from nsl_nodenet.training.batches import Task
-from nsl_nodenet.training.hints import label_hints, opinion_hints
-from nsl_nodenet.training.loop import Runtime, Trainer
-from nsl_nodenet.training.nodes import Nodes
-from nsl_nodenet.training.problem import Problem
-from nsl_nodenet.training.selection import Judge, bounded, to_probabilities
+from nsl_nodenet.models.gnn import FoldNetworks
+from nsl_nodenet.training.batches import Objective
+from nsl_nodenet.training.data import TrainingData
+from nsl_nodenet.training.optimizers import centre_and_length
+from nsl_nodenet.training.page_rank import fit_page_rank, nodes_near
+from nsl_nodenet.training.plan import Plan, plan
 from nsl_nodenet.training.settings import Settings
+from nsl_nodenet.training.sources import Features
+from nsl_nodenet.training.trainer import Learner, Trainer
+from nsl_nodenet.training.validation import Validation, bounded
+
+FOLDS = 3
+_UNITS, _DROPOUT = 32, 0.2
+_PAGE_RANK_WORD_DROPOUT = 5 / 3  # times the content teacher's
+# A teacher with less than this part in the blend is not worth asking about every node.
+_LEAST_PART = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """The edges a teacher may read, and the nodes (a bool mask) whose labels it may learn."""
+class Opinions:
+    """The teachers' calibrated logits, float16 [nodes, folds, classes].
 
-    adjacency: sparse.csr_array
-    known: np.ndarray
-
-
-class Teacher:
-    """One graph-reading model: "content", "appnp", "hops", or a GNN named for its aggregation.
-
-    Args:
-        guesses: For "hops", the content teacher's logits. In mini-batches they stand in for unknown labels.
+    Attributes:
+        turns: int [nodes], a shuffle that alternates within each class. A node's fold is its turn modulo 3.
+        page_rank: That teacher's own logits, ready to be spread; None if it was of no use.
+        blend: Each teacher's weight in `logits`.
     """
 
-    def __init__(
-        self,
-        kind: str,
-        problem: Problem,
-        encoding: str | Encoder,
-        settings: Settings,
-        runtime: Runtime,
-        guesses: np.ndarray | None = None,
-    ) -> None:
-        self.kind, self.encoding, self._problem, self._guesses = kind, encoding, problem, guesses
-        self._schedule = budget.teacher_schedule(problem, settings, kind)
-        with runtime.strategy.scope():
-            self._model = self._build(problem.encoded(encoding)[1].width, runtime.seed)
-        self._trainer = Trainer(self._model, runtime)
-        self._initial = self._trainer.get_weights()
-        self._latest: tuple[View, Task] | None = None
-        self._temperature = 1.0
-        self._best_step = 0
+    turns: np.ndarray
+    logits: np.ndarray
+    page_rank: np.ndarray | None
+    blend: dict[str, float]
 
-    def fit(self, view: View, judge: Judge, encodings: tuple[str | Encoder, ...] = ()) -> None:
-        """Trains under each of the encodings, by default its own, and keeps the best."""
-        outcomes = []
-        for encoding in encodings or (self.encoding,):
-            self.encoding = encoding
-            self._trainer.set_weights(self._initial)
-            task = self._task(view)
-            logits = self._validation_logits(task, judge)
-            run = self._trainer.run(f"teacher: {self.kind}", task, self._schedule, judge.watching(logits))
-            outcomes.append((run, encoding, judge.cautious_temperature(logits()) if logits else 1.0))
-        run, self.encoding, self._temperature = min(outcomes, key=lambda outcome: outcome[0].best_loss)
-        self._best_step = run.best_step
-        self._trainer.set_weights(run.weights)
+    def own(self, rows: Any, taught: np.ndarray) -> np.ndarray:
+        """float32 [rows, classes]: all folds' mean, or for a `taught` node that of the one it was left out of."""
+        logits = self.logits[rows]
+        left_out = logits[np.arange(len(logits)), self.turns[rows] % FOLDS]
+        return np.where(taught[rows, None], left_out, logits.mean(axis=1, dtype=np.float32))
 
-    def refit(self, view: View) -> None:
-        onward = self._schedule.continued(budget.refit_steps(self._best_step))
-        self._trainer.run(f"teacher: {self.kind}, final", self._task(view), onward)
 
-    def logits(self, view: View) -> np.ndarray:
-        """Calibrated, for every visible node."""
-        task = self._task(view)
-        self._latest = None
-        return self.logits_on(task.nodes, task.edges, task.hints)
+def teach(
+    encodings: Iterable[Features], data: TrainingData, settings: Settings, trainer: Trainer, streams: bool
+) -> tuple[Features, Opinions]:
+    """Trains the teachers, and keeps the encoding under which the content tells most."""
+    order = np.random.default_rng(trainer.seed).permutation(data.node_count)
+    classes = np.where(data.train, data.truth.argmax(axis=1), len(data.classes) + ~data.present)
+    turns = np.empty_like(order)
+    turns[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(order))
+    taught = data.train[:, None] & (turns[:, None] % FOLDS != np.arange(FOLDS))
+    held = data.labelled(data.train)
 
-    def logits_on(
-        self, nodes: Nodes, adjacency: sparse.csr_array, hints: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Calibrated, for any graph. Neighbourhoods are whole, however training sampled them."""
-        model, answers = self._model, np.zeros(0, np.float32)
+    best: Any = None
+    for features in encodings:
+        planned = plan(data.statistics(features, streams), settings)
+        content = _fit_content(features, data, taught, planned, trainer)
+        held_features = features.take(held.rows)
+        logits = _left_out(content(held_features), turns[held.rows])
+        loss = trainer.first_workers(held.calibrated_loss(logits))
+        if best is None or loss < best[0]:
+            best = loss, features, planned, content, held_features, logits
+        del features  # the next encoding need not wait beside one that lost
+    _, features, planned, content, held_features, logits = best
 
-        def mixed(projected: Any, edges: Any, hints: np.ndarray | None) -> np.ndarray:
-            logits = model.mix(projected, edges, hints).numpy()
-            return bounded(logits / np.float32(self._temperature), self._problem.multi)
+    teachers = {"content": _calibrated(content, logits, held)}
+    if data.adjacency.nnz:
+        linear = _fit_page_rank(features, data, taught, planned, trainer.seed)
+        teachers["page_rank"] = _calibrated(linear, _left_out(linear(held_features), turns[held.rows]), held)
+    opinions = [_left_out(teacher(held_features), turns[held.rows]) for teacher in teachers.values()]
+    blend = dict(zip(teachers, held.blend(opinions, [1 / len(opinions)] * len(opinions), 3), strict=True))
+    if blend.get("page_rank", 0) < _LEAST_PART * sum(blend.values()):
+        blend = {"content": np.float32(1)}
 
-        for rows, features in nodes.chunks():
-            part = model.project(to_tensor(features))
-            if not model.hops:
-                part = mixed(part, None, None if hints is None else hints[rows])
-            if not answers.size:
-                answers = np.empty((nodes.count, part.shape[1]), np.float32)
-            answers[rows] = part
-        return mixed(to_tensor(answers), to_tensor(adjacency), hints) if model.hops else answers
+    shape = (data.node_count, FOLDS, len(data.classes))
+    summed = np.zeros(shape, np.float16)
+    spreadable = np.zeros(shape, np.float16) if "page_rank" in blend else None
+    for rows, chunk in features.chunks(np.arange(data.node_count)):
+        asked = {name: teachers[name](chunk) for name in blend}
+        summed[rows] = bounded(np.sum([blend[name] * asked[name] for name in blend], axis=0), data.multi)
+        if spreadable is not None:
+            spreadable[rows] = np.clip(asked["page_rank"], -100, 100)
+    weights = {name: round(float(weight), 3) for name, weight in blend.items()}
+    return features, Opinions(turns, summed, spreadable, weights)
 
-    def _build(self, width: int, seed: int) -> GraphModel:
-        problem, class_count = self._problem, len(self._problem.classes)
-        restraints = budget.teacher_restraints(problem)
-        options: dict[str, Any] = {
-            "multi": problem.multi,
-            "input_dropout": restraints.word_dropout * problem.word_share(self.encoding),
-            "dropout": restraints.dropout,
-            "seed": seed + 4 * len(self.kind),
-        }
-        if self.kind in AGGREGATIONS:
-            return GNN(width, class_count, self.kind, **options)
-        if self.kind == "appnp":
-            # A little more than the usual distance between two nodes.
-            reach = math.log(problem.node_count) / math.log(2 + problem.adjacency.nnz / problem.node_count)
-            consistency = 0.5 if budget.has_few_labels(problem) else 0.0
-            return APPNP(width, class_count, min(8, math.ceil(1.6 * reach)), consistency, **options)
-        if self.kind == "content":
-            return ContentNetwork(width, class_count, **options)
-        return (HintNetwork if self._schedule.batch_size else HopNetwork)(width, class_count, **options)
 
-    def _task(self, view: View) -> Task:
-        """Kept from training on a view until its logits are asked for."""
-        nodes = self._problem.encoded(self.encoding)[1]
-        if self._latest and self._latest[0] is view and self._latest[1].nodes is nodes:
-            return self._latest[1]
-        self._latest, hops, hints = None, self._model.hops, self._hints(view)
-        edges = view.adjacency if hops else sparse.csr_array(view.adjacency.shape, dtype=np.float32)
-        task = Task(
-            nodes, edges, *self._problem.labels_of(view.known), view.known, budget.GNN_FANOUTS[:hops], hints
+def _left_out(logits: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    return logits[np.arange(len(logits)), turns % FOLDS]
+
+
+def _calibrated(teacher: Any, logits: np.ndarray, held: Validation) -> Any:
+    temperature = np.float32(held.cautious_temperature(logits))
+    return lambda features: teacher(features) / temperature
+
+
+def _fit_content(
+    features: Features, data: TrainingData, taught: np.ndarray, planned: Plan, trainer: Trainer
+) -> Any:
+    """A function from features to logits [rows, folds, classes]."""
+    assert planned.teacher is not None
+    with trainer.strategy.scope():
+        model = FoldNetworks(
+            features.encoder.width, len(data.classes), FOLDS, _UNITS, _DROPOUT, data.multi, trainer.seed
         )
-        self._latest = view, task
-        return task
+        start_centred(model.hidden, model.last, features, data)
+        learner = Learner(model, "teacher", features.sample)
+    no_edges = sparse.csr_array(data.adjacency.shape, dtype=np.float32)
+    weights = data.train / taught.sum()
+    objective = Objective(features, no_edges, data.truth, weights, data.present, data.train, hints=taught)
+    objective = replace(objective, word_dropout=planned.teacher_word_dropout)
+    trainer.run("teacher: content", learner, objective, planned.teacher)
+    return model.frozen()
 
-    def _hints(self, view: View) -> np.ndarray | None:
-        problem = self._problem
-        if self.kind != "hops":
-            return None
-        labels = problem.labels_of(view.known)[0]
-        if isinstance(self._model, HopNetwork):
-            return label_hints(view.adjacency, labels)
-        if self._guesses is not None:
-            labels[~view.known] = to_probabilities(self._guesses[~view.known], problem.multi)
-        return opinion_hints(view.adjacency, labels, problem.adjacency.nnz / problem.node_count)
 
-    def _validation_logits(self, task: Task, judge: Judge) -> Callable[[], np.ndarray] | None:
-        if not len(judge.rows):
-            return None
-        if self._model.hops and self._schedule.batch_size is None:
-            return lambda: self._model.call(task.whole).numpy()[judge.rows]
-        batch = task.around(judge.rows)
-        return lambda: self._model.call(batch).numpy()[: len(judge.rows)]
+def start_centred(first: Any, last: Any, features: Features, data: TrainingData) -> None:
+    """Suits a fresh network's first layer to the features, and starts its last at the classes' shares."""
+    centre, length = centre_and_length(features.sample)
+    kernel = first.kernel.numpy() / np.float32(length)
+    first.set_weights([kernel, -centre @ kernel])
+    shares = (data.class_sizes + 0.5) / (data.train.sum() + 1)
+    logits = np.log(shares / (1 - shares) if data.multi else shares / shares.max())
+    last.bias.assign(np.resize(logits, last.bias.shape).astype(np.float32))
+    first.by_rows = True
+
+
+def _fit_page_rank(
+    features: Features, data: TrainingData, taught: np.ndarray, planned: Plan, seed: int
+) -> Any:
+    """Trains on the part of the graph around some labels. Returns a function as `_fit_content` does."""
+    rows = nodes_near(data.adjacency, np.flatnonzero(data.train), data.present, planned.page_rank_nodes)
+    truth = (data.truth[rows] & data.train[rows, None]).astype(np.float32)
+    dropout = _PAGE_RANK_WORD_DROPOUT * planned.teacher_word_dropout
+    used, kernel, bias = fit_page_rank(
+        features.take(rows), data.adjacency[rows][:, rows], truth, taught[rows], data.multi, dropout, seed
+    )
+    return lambda chunk: (chunk[:, used] @ kernel + bias).reshape(-1, FOLDS, len(data.classes))

@@ -1,0 +1,242 @@
+"""What the graph says about each node: tables of classes, and the link network fitted to read them.
+
+A node's row holds its label or the teachers' opinion, the mean of those over its neighbours, and the same
+from further away. All that a document learns from its links is the mean of their rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, sparse
+
+from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
+from nsl_nodenet.serving.network import to_probabilities
+from nsl_nodenet.training.data import TrainingData
+from nsl_nodenet.training.page_rank import PageRank
+from nsl_nodenet.training.sources import CHUNK
+from nsl_nodenet.training.teachers import FOLDS, Opinions
+from nsl_nodenet.training.validation import Validation, cross_entropy
+
+_BOTH_WAYS, _DIRECTION, _OUTSIDE_IDS = (1, 1, 0), (1, -1, 0), (0, 0, 1)
+# The network is fitted on nodes whose labels are hidden, a ninth of the labels at a time.
+_GROUPS = 3 * FOLDS
+_MOST_EXAMPLES, _MOST_EXAMPLE_CELLS = 12_000, 400_000
+# The class-to-class matrix grows with the square of the classes.
+_MOST_PAIRED_CLASSES = 150
+_PENALTIES = {"trust": 50.0, "offsets": 10.0, "pairs": 10.0}
+# The rows of outside ids are held to this many cells per table, and go to the most cited.
+_MOST_OUTSIDE_CELLS = 20_000_000
+_FAR_HOPS, _RESTART = 2, 0.15
+
+
+class Examples(NamedTuple):
+    """The arguments of `LinkNetwork`, for some nodes."""
+
+    logits: np.ndarray
+    means: np.ndarray
+    counts: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(*(part[rows] for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class LinkTables:
+    """The rows of one graph, given some of its labels.
+
+    Attributes:
+        rows: float16 [nodes, tables, classes].
+    """
+
+    links: "Links"
+    rows: np.ndarray
+
+    @cached_property
+    def _outside_sums(self) -> np.ndarray:
+        """[outside ids, tables × classes], over the nodes that cite each."""
+        citing = self.links.outside.T.tocsr()
+        return np.hstack([citing @ table.astype(np.float32) for table in self.rows.swapaxes(0, 1)])
+
+    @property
+    def outside_rows(self) -> np.ndarray:
+        """The mean row of the nodes that cite an id, counting for less if they are few."""
+        rows = self._outside_sums / (self.links.citers[:, None] + 0.5)
+        return rows.reshape(-1, *self.rows.shape[1:]).astype(np.float16)
+
+    def examples(self, rows: np.ndarray, logits: np.ndarray, as_new: bool = False) -> Examples:
+        """With `as_new`, links have no weights and, under a time split, nothing cites the node yet."""
+        flat = self.rows.reshape(len(self.rows), -1)
+        means = np.zeros((len(rows), 3, flat.shape[1]), np.float32)
+        counts = np.zeros((len(rows), 3), np.float32)
+        for kind, links in zip((CITES, CITED_BY), self.links.of(rows), strict=True):
+            if links.nnz and not (kind == CITED_BY and as_new and self.links.data.by_time):
+                counts[:, kind] = np.diff(links.indptr)
+                used, links = _compacted(links.sign() if as_new else links)
+                means[:, kind] = _averaging(links) @ flat[used].astype(np.float32)
+        if (cited := self.links.outside[rows]).nnz:
+            # The node itself is taken out of each id's row, and an id that only it cites is unknown.
+            others = self.links.citers[cited.indices] - 1
+            cited.data = np.where(others > 0, 1 / (others + 0.5), 0).astype(np.float32)
+            cited.eliminate_zeros()
+            counts[:, OUTSIDE] = np.diff(cited.indptr)
+            sums = cited @ self._outside_sums - cited.sum(axis=1)[:, None] * flat[rows]
+            means[:, OUTSIDE] = sums / np.maximum(counts[:, OUTSIDE, None], 1)
+        return Examples(logits, means.reshape(len(rows), 3, *self.rows.shape[1:]), counts)
+
+    def logits(self, network: LinkNetwork, opinions: Opinions, taught: np.ndarray) -> np.ndarray:
+        """The graph's answer, float16 [nodes, classes]."""
+        answers = np.empty((len(self.rows), self.rows.shape[2]), np.float16)
+        for rows in _runs(*answers.shape):
+            answers[rows] = network(*self.examples(rows, opinions.own(rows, taught)))
+        return answers
+
+
+class Links:
+    """The links of the training graph, arranged for spreading classes over them."""
+
+    def __init__(self, data: TrainingData) -> None:
+        self.data, self._mean = data, _averaging(data.adjacency)
+        outside = sparse.csr_array((data.node_count, 0)) if data.outside is None else data.outside
+        citers = np.bincount(outside.indices, minlength=outside.shape[1])
+        most = np.argsort(-citers, kind="stable")[: _MOST_OUTSIDE_CELLS // len(data.classes)]
+        self.outside_columns = np.sort(most[citers[most] > 0])
+        self.outside = sparse.csr_array(outside[:, self.outside_columns], dtype=np.float32)
+        self.citers = citers[self.outside_columns].astype(np.float32)
+
+    @cached_property
+    def _both_ways(self) -> sparse.csr_array:
+        adjacency = self.data.adjacency
+        return sparse.csr_array(adjacency.maximum(adjacency.T)) if self.data.directed else adjacency
+
+    def of(self, rows: np.ndarray) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The weighted links that these nodes make, and the others that they get."""
+        given = self.data.adjacency if self.data.citations is None else self.data.citations
+        links = self._both_ways[rows]
+        made = sparse.csr_array(links.multiply(given[rows] > 0))
+        return made, links - made
+
+    def tables(self, opinions: Opinions, known: np.ndarray, fold: int | None = None) -> LinkTables:
+        """With the labels of a bool mask, and elsewhere the opinion of one fold's teachers or of all."""
+        data = self.data
+        first = np.empty(data.truth.shape, np.float32)
+        for rows in _runs(*first.shape):
+            said = to_probabilities(_of_fold(opinions.logits[rows], fold), data.multi)
+            first[rows] = np.where(known[rows, None], data.truth[rows], said)
+        tables = np.empty((data.node_count, 3, len(data.classes)), np.float16)
+        tables[:, 0] = first
+        tables[:, 1] = near = self._mean @ first
+        del first
+        if opinions.page_rank is not None:
+            spread = PageRank(data.adjacency)(_of_fold(opinions.page_rank, fold))
+            tables[:, 2] = to_probabilities(spread, data.multi)
+        else:
+            far = self._mean @ near
+            for _ in range(_FAR_HOPS):
+                far *= np.float32((1 - _RESTART) / _RESTART)
+                far += near
+                far = self._mean @ far
+                far *= np.float32(_RESTART)
+            tables[:, 2] = far
+        return LinkTables(self, tables)
+
+    def hidden_examples(self, opinions: Opinions) -> tuple[Validation, Examples]:
+        """Training nodes as they look to the network when their own labels are unknown."""
+        data, found, examples = self.data, [], []
+        wanted = min(_MOST_EXAMPLES, max(2_000, _MOST_EXAMPLE_CELLS // len(data.classes)))
+        for group in range(_GROUPS):
+            rows = np.flatnonzero(data.train & (opinions.turns % _GROUPS == group))
+            rows = rows[:: -(-len(rows) // wanted) or 1]
+            known = data.train.copy()
+            known[rows] = False
+            tables = self.tables(opinions, known, group % FOLDS)
+            found.append(rows)
+            examples.append(tables.examples(rows, opinions.own(rows, data.train)))
+            if sum(map(len, found)) > 0.7 * wanted:
+                break
+        rows = np.concatenate(found)
+        labels = Validation(rows, data.truth[rows].astype(np.float32), data.multi)
+        return labels, Examples(*map(np.concatenate, zip(*examples, strict=True)))
+
+
+def fit_link_network(
+    labels: Validation, examples: Examples, validation: Validation, checks: Examples
+) -> LinkNetwork:
+    """Direction and outside ids are each read only if they lower the loss on the validation nodes."""
+    network = _fitted([_BOTH_WAYS], labels, examples)
+    for view, kind, errors in ((_OUTSIDE_IDS, OUTSIDE, 0), (_DIRECTION, CITED_BY, 1)):
+        if examples.counts[:, kind].any():
+            wider = _fitted([*network.weights["mix"], view], labels, examples)
+            # Without validation nodes, outside ids are trusted as far as the training nodes suggest.
+            unchecked = kind == OUTSIDE and not len(validation.rows)
+            if unchecked or validation.is_better(wider(*checks), network(*checks), errors):
+                network = wider
+    return network
+
+
+def reads_outside_ids(network: LinkNetwork) -> bool:
+    return bool(network.weights["mix"][:, OUTSIDE].any())
+
+
+def _fitted(views: list[Any], labels: Validation, examples: Examples) -> LinkNetwork:
+    """The weights of least penalised cross-entropy."""
+    fixed = {"mix": np.array(views, np.float32), "own": np.ones((), np.float32)}
+    evidence, gates, linked = LinkNetwork(fixed, labels.multi).inputs(*examples)
+    if not labels.multi:  # a softmax ignores what all classes share, and it would only slow the search
+        evidence -= evidence.mean(axis=2, keepdims=True)
+    classes = evidence.shape[2]
+    shapes = {"trust": (gates.shape[1], evidence.shape[1]), "offsets": (gates.shape[1], classes)}
+    if classes <= _MOST_PAIRED_CLASSES:
+        shapes["pairs"] = (linked.shape[1], classes)
+    # A weight that serves one class has fewer examples than one that serves all, and so needs longer steps.
+    scales = {"trust": 1.0, "offsets": 5.0, "pairs": 5.0}
+    ends = np.cumsum([rows * columns for rows, columns in shapes.values()])
+
+    def network(vector: np.ndarray) -> LinkNetwork:
+        parts = zip(shapes.items(), np.split(vector.astype(np.float32), ends[:-1]), strict=True)
+        return LinkNetwork(
+            fixed | {n: scales[n] * part.reshape(shape) for (n, shape), part in parts}, labels.multi
+        )
+
+    def loss_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        tried = network(vector)
+        logits = tried.combine(examples.logits, evidence, gates, linked)
+        loss, errors = cross_entropy(logits, labels.truth, labels.multi)
+        slopes = {"trust": gates.T @ (evidence @ errors[:, :, None])[:, :, 0], "offsets": gates.T @ errors}
+        if "pairs" in shapes:
+            slopes["pairs"] = linked.T @ errors
+        loss += sum(_PENALTIES[name] / 2 * float(np.square(tried.weights[name]).sum()) for name in shapes)
+        parts = [scales[name] * (slopes[name] + _PENALTIES[name] * tried.weights[name]) for name in shapes]
+        return loss, np.concatenate(parts, axis=None, dtype=float)
+
+    options = {"maxiter": 40, "ftol": 1e-5}
+    return network(
+        optimize.minimize(
+            loss_and_gradient, np.zeros(ends[-1]), method="L-BFGS-B", jac=True, options=options
+        ).x
+    )
+
+
+def _of_fold(logits: np.ndarray, fold: int | None) -> np.ndarray:
+    return logits.mean(axis=1, dtype=np.float32) if fold is None else logits[:, fold].astype(np.float32)
+
+
+def _averaging(links: sparse.csr_array) -> sparse.csr_array:
+    """Each row's weights over their sum."""
+    totals = np.maximum(links.sum(axis=1), np.finfo(np.float32).tiny)
+    weights = (links.data / np.repeat(totals, np.diff(links.indptr))).astype(np.float32)
+    return sparse.csr_array((weights, links.indices, links.indptr), links.shape)
+
+
+def _compacted(links: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
+    """The columns that have an entry, and the matrix of only those."""
+    used, positions = np.unique(links.indices, return_inverse=True)
+    return used, sparse.csr_array((links.data, positions, links.indptr), (links.shape[0], len(used)))
+
+
+def _runs(count: int, classes: int) -> Iterator[np.ndarray]:
+    """Row numbers in runs that are cheap to hold."""
+    step = max(256, 8 * CHUNK // classes)
+    return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
