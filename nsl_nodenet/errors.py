@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 # The flags that are not their keyword with hyphens.
-_FLAGS = {"types": "type", "max_neighbors": "max_nbrs"}
+_FLAGS = {"types": "type", "max_neighbors": "max_nbrs"} | {
+    name: name for name in ("id_feature_name", "embedding_feature_name")  # as NSL spells them
+}
 _on_command_line = False
 
 

@@ -164,6 +164,8 @@ class Checkpoints:
             then, now = stored.get(name, "unset"), self.fingerprint.get(name, "unset")
             if name == RELEASE or then == now:
                 continue
+            if name == "--continue-from" and self._from_other_release and "unset" not in (then, now):
+                continue  # releases name a model differently, and each run checks its first weights anyway
             if name == DATA and self._from_other_release:
                 log.info(f"This release reads or splits the data differently, so {self.path} is not resumed.")
                 return False

@@ -174,7 +174,10 @@ def _fingerprint(
 ) -> dict[str, str]:
     graph, rows = source.graph, np.flatnonzero(data.present)
     given = asdict(settings) | {"seed": seed, "stream": source.streams}
-    given |= {"links": None, "continue_from": earlier and digest(repr(earlier.card.get("sha256")))}
+    given |= {
+        "links": None,
+        "continue_from": earlier and digest(*(bias for _, bias in earlier.network.layers)),
+    }
     adjacency = graph.adjacency if data.present.all() else graph.adjacency[rows][:, rows]
     parts = [column.values for column in graph.columns or source.sample(rows, _STREAMED_SAMPLE)]
     parts += [rows, adjacency, data.truth[rows].astype(np.float32), data.train[rows], data.validation[rows]]
