@@ -11,9 +11,6 @@ from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.split_options import Role
 
-# Readers start notes with these, so that a later refusal can quote what they saw.
-LABEL_NOTE = "No label column was chosen."
-UNKNOWN_IDS_NOTE = "Ids that no node has are in"
 
 _SAMPLED_EDGES = 200_000
 
