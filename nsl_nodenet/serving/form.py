@@ -83,6 +83,7 @@ def _answer(signatures: Signatures, typed: dict[str, str]) -> dict[str, Any]:
         "classes": [(model.classes[each], float(probabilities[each]), chosen[each]) for each in ranking],
         "words": [part for part in parts if part[0] not in REFERENCE_VERBS],
         "references": [part for part in parts if part[0] in REFERENCE_VERBS],
+        "several_columns": len(model.encoder.transforms) > 1,
         "given_links": 0 if references is None else len(references.ids),
         "known_links": 0 if answers.matches is None else len(answers.matches.rows),
         "foreign": model.usual is not None and model.usual.foreign(model, columns)[0],

@@ -60,7 +60,7 @@ class Signatures:
         """The columns and references that a signature's inputs stand for, and which rows are bad."""
         bad = np.zeros(len(next(iter(arrays.values()))), bool)
         for cells in (values for values in arrays.values() if values.dtype == object):
-            bad |= [_NOT_UTF_8.search(cell) is not None for cell in cells]
+            bad |= [not cell.isascii() and _NOT_UTF_8.search(cell) is not None for cell in cells]
         columns = []
         for names, spec in self.columns:
             if names.ids in arrays and names.ids and names.values:
