@@ -62,8 +62,9 @@ def _requoted(text: str, delimiter: str, complete: bool) -> tuple[str, int | Non
     sound = rf'(?:(?:{_OPEN_QUOTE}" *|[^"{ends}][^{ends}]*)?(?:[{ends}]|$))*'
     if '"' not in text or pc.match_substring_regex(from_strings([text]), f"^{sound}$")[0].as_py():
         return text, None
-    sound_cells, cell = re.compile(sound), re.compile(f"[^{ends}]*")
-    open_to_the_end = re.compile(rf"{_OPEN_QUOTE}\Z")
+    # Unlike RE2, Python would try every shorter run of characters before giving up, unless told not to.
+    patterns = (sound, f"[^{ends}]*", rf"{_OPEN_QUOTE}\Z")
+    sound_cells, cell, open_to_the_end = (re.compile(one.replace("]*", "]*+")) for one in patterns)
     pieces: list[str] = []
     unclosed, start = None, 0
     while (end := _end(sound_cells, text, start)) < len(text):

@@ -77,8 +77,9 @@ def _find_layout(file: InputFile, encoding: str, clues: HeaderClues) -> _Layout 
         delimiter = max(filter(fits.get, fits), key=fits.__getitem__, default=fallback)
     first = next((line for line in lines if delimiter in line), "")
     padded = delimiter == " " or 0 < first.count(delimiter) == first.count(f"{delimiter} ")
-    text, _ = next(text_blocks(file, encoding, delimiter, size, padded))
-    rows = first_rows(text, delimiter, HEADER_SEARCH_ROWS, file.name)
+    rows = first_rows(
+        _head(file, encoding, delimiter, size, padded), delimiter, HEADER_SEARCH_ROWS, file.name
+    )
     if file.format == "cites":
         return _Layout(
             encoding, delimiter, Header(["cited", "citing"], clues.header_row(rows) or 0), 2, padded
@@ -100,9 +101,14 @@ def _find_layout(file: InputFile, encoding: str, clues: HeaderClues) -> _Layout 
     )
 
 
+def _head(file: InputFile, encoding: str, delimiter: str, size: int, padded: bool) -> str:
+    """The first rows. The search for a quote's end can make the first block far longer than `size`."""
+    return next(text_blocks(file, encoding, delimiter, size, padded))[0][: 2 * size + 2**18]
+
+
 def _fit(file: InputFile, encoding: str, delimiter: str, size: int) -> tuple[float, bool, int] | tuple[()]:
     """Ranks a delimiter by the share of the first rows that it cuts alike. Empty if it leaves most whole."""
-    single, several = parse(next(text_blocks(file, encoding, delimiter, size, True))[0], delimiter, 1)
+    single, several = parse(_head(file, encoding, delimiter, size, True), delimiter, 1)
     several = [row for row in several if not is_comment([row.text])]
     whole = sum(
         bool(cell and cell.strip()) and not is_comment([cell]) for cell in single.column(0).to_pylist()

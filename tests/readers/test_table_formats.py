@@ -282,7 +282,7 @@ def test_any_other_table_without_a_header_is_refused(write):
         read_graph(write("a.csv", text(rows)))
 
 
-@pytest.mark.parametrize("header", ["land,2019,2020", ",0,1", "land,w1,w2"])
+@pytest.mark.parametrize("header", ["land,2019,2020", ",0,1", "land,w1,w2", "land,2021,2020"])
 def test_years_and_positions_are_names(header, write):
     assert read_graph(write("a.csv", f"{header}\nx,5,1\ny,7,2\nz,3,1\n")).node_count == 3
 

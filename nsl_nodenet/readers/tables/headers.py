@@ -127,7 +127,11 @@ def find_header(rows: Sequence[Sequence[str]], clues: HeaderClues, where: str) -
         if len(first) > 1 and first[0] == first[1]:
             first[:2] = edge_list_names(2)[:2]
     elif not any(map(clues.is_name, first)) and _is_data(first, below):
-        if len(below) == 2 and len(set(below[1])) < len(set(below[0])) == len(below[0]):
+        if (
+            len(below) == 2
+            and " " not in first[0]
+            and len(set(below[1])) < len(set(below[0])) == len(below[0])
+        ):
             return Header(_LABEL_LIST, start, implied=True)
         raise InputError(
             f"{where} seems to have no header: its first row, {listed(first, 3)}, looks like the rows below "
@@ -145,10 +149,13 @@ def _is_data(first: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
             return False
         alike += bool(cell.strip()) and _shape(cell) in map(_shape, filled)
     # Numbers can be names if they count upwards, as positions and years do.
-    numbers = [cell.strip() for cell in first if is_number(cell)]
-    if not all(map(str.isdecimal, numbers)) or any(int(a) >= int(b) for a, b in pairwise(numbers)):
+    numbers = [float(cell.replace(",", ".")) for cell in first if is_number(cell)]
+    counting = all(low < high for low, high in pairwise(numbers))
+    if len(numbers) == len(first) and not (counting and all(map(float.is_integer, numbers))):
         return True
-    return len(numbers) < 3 and numbers != ["0", "1"] and 2 * alike > len(first)
+    if counting and (len(numbers) > 2 or numbers == [0, 1]):
+        return len(numbers) < alike == len(first)
+    return 2 * alike > len(first)
 
 
 def _shape(cell: str) -> str:
