@@ -1,7 +1,7 @@
 """The words, columns and references behind a prediction.
 
 A ReLU network is linear around each input, so gradient times input is a feature's share of the logit.
-A reference's weight is how far it would move that logit if it were the document's only link.
+A reference's weight is what it would add to that logit if it were the document's only link.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 REASONS = 5
 # What the name of a reference begins with, where that of a word begins with its column.
 REFERENCE_VERBS = ("cites", "cited by")
-_CELLS_AT_ONCE = 2**21
 
 
 def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.ListArray:
@@ -38,8 +37,9 @@ def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.
     rows, strengths = shares.row[kept], shares.data[kept]
     names = [terms.names[term] for term in shares.col[kept]]
 
-    if answers.references is not None and answers.matches is not None:
-        matches, gains = answers.matches, _reference_gains(model, answers, weights)
+    if model.links is not None and answers.references is not None and (matches := answers.matches):
+        # In the unit of the words' shares, which are taken before the temperature.
+        gains = model.links.gains(answers.content_logits, matches, weights) * np.float32(model.temperature)
         kept = _strongest(matches.documents, gains)
         rows, strengths = np.append(rows, matches.documents[kept]), np.append(strengths, gains[kept])
         ids = answers.references.ids.take(from_numbers(matches.references[kept])).to_pylist()
@@ -58,19 +58,6 @@ def logit_weights(chosen: np.ndarray, multi: bool) -> np.ndarray:
     """The sum of logits that stands for the `chosen` classes. A softmax ignores what all logits share."""
     weights = chosen.astype(np.float32)
     return weights if multi else weights - weights.mean(axis=1, keepdims=True)
-
-
-def _reference_gains(model: "Model", answers: "Answers", weights: np.ndarray) -> np.ndarray:
-    assert model.links is not None and answers.matches is not None
-    gains = np.empty(len(answers.matches.rows), np.float32)
-    step = max(1, _CELLS_AT_ONCE // len(model.classes))
-    for start in range(0, len(gains), step):
-        run = answers.matches._make(field[start : start + step] for field in answers.matches)
-        content = answers.content_logits[run.documents]
-        alone = model.links.logits(content, run._replace(documents=np.arange(len(content))))
-        gains[start : start + step] = np.vecdot(alone - content, weights[run.documents])
-    # In the unit of the words' shares, which are taken before the temperature.
-    return gains * np.float32(model.temperature)
 
 
 def _strongest(rows: Any, strengths: np.ndarray) -> np.ndarray:

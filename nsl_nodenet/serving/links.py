@@ -113,6 +113,19 @@ class LinkTable:
             logits[documents] = self.network(content[documents], means, counts)
         return logits
 
+    def gains(self, content: np.ndarray, matches: Matches, weights: np.ndarray) -> np.ndarray:
+        """What each match, alone, adds to a weighted sum of its document's logits.
+
+        It is set against a link that favours no class, since any link also changes how far content counts.
+        """
+        gains = np.empty(len(matches.rows), np.float32)
+        for links, means, counts in self._means(matches._replace(documents=np.arange(len(gains)))):
+            documents = matches.documents[links]
+            neutral = np.broadcast_to(means.mean(axis=-1, keepdims=True), means.shape)
+            told, untold = (self.network(content[documents], each, counts) for each in (means, neutral))
+            gains[links] = np.vecdot(told - untold, weights[documents])
+        return gains
+
     def _means(self, matches: Matches) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """A run of linked documents at a time, with what the network reads about them."""
         linked, numbers = np.unique(matches.documents, return_inverse=True)

@@ -120,6 +120,12 @@ def test_explanations_name_the_references_that_spoke_for_the_label(model, papers
     assert [reason["feature"] for reason in explained[2]] == ["Title: algebra"]
 
 
+def test_a_reference_gets_no_credit_for_what_the_content_says(model, papers, edges):
+    doubling = replace(model.links, network=lambda logits, means, counts: 2 * logits)
+    explained = replace(model, links=doubling).explain(papers, edges=edges).explanation
+    assert [reason["feature"] for reason in explained[0]] == ["Title: algebra"]
+
+
 def test_each_row_is_held_to_the_precision_table_of_its_situation(model, papers, edges):
     tables = {
         "new": PrecisionTable([0.99], [0.95], [0.1]),
