@@ -52,7 +52,7 @@ class SparseRows:
     ops: Any = np
 
     def with_values(self, values: Any) -> Self:
-        return replace(self, values=values)
+        return type(self)(self.rows, self.columns, values, self.count, self.width, self.ops)
 
     def of_column(self, vector: Any) -> Any:
         return self.ops.take(vector, self.columns)

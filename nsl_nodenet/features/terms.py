@@ -208,7 +208,9 @@ def _counted(
     """How often each row holds each code, in ascending order of code. The entries `twice` count double."""
     bits = count.bit_length()
     cells = codes.astype(np.int64) << bits | rows
-    cells, totals = np.unique(np.concatenate([cells, cells[twice]]), return_counts=True)
+    cells = np.sort(np.concatenate([cells, cells[twice]]))
+    (ends,) = np.nonzero(cells != np.concatenate([cells[1:], [-1]]))
+    cells, totals = cells[ends], ends - np.concatenate([[-1], ends[:-1]])[: len(ends)]
     return SparseRows(cells & (1 << bits) - 1, cells >> bits, totals.astype(np.float32), count, width)
 
 

@@ -3,6 +3,7 @@
 A model stores its rules, so the rules for new models can change freely.
 """
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -26,7 +27,8 @@ class Rules:
         breaks: Rewrites that put spaces between the words of a text. With them, words are also folded to
             plain lower case.
         letters: Rewrites of folded characters outside ASCII.
-        spelling: Rewrites of each word. A word that has become "" is left out.
+        spelling: Rewrites of each word, which Python's `re` must read as RE2 does. A word that has become ""
+            is left out.
         opening_words: So many words at the start count twice, because a title or first line says the most.
         gram_length: The length of the character n-grams that each word also stands for; 0 for none.
     """
@@ -70,6 +72,7 @@ FORMAT_1_TEXT = Rules(
 
 # All that `breaks` does to most English text. Compiling its Unicode classes would triple a request's time.
 _PUNCTUATION = ((r"[[:punct:][:cntrl:]\x{a0}\x{2000}-\x{206f}]+", " "),)
+_ASCII_WORDS = "".join(char.lower() if char.isalnum() else " " for char in map(chr, range(128)))
 _FOLDED_CODES = 0x2000  # Latin, Greek and Cyrillic lie below this code point
 _FULL_WIDTH = range(0xFF01, 0xFF5F)
 
@@ -108,6 +111,8 @@ def rules_for(spec: ColumnSpec, text: Rules = _TEXT) -> Rules:
 
 def split(cells: np.ndarray, rules: Rules) -> Words:
     """Cuts at white space first, so that the costly rules run once for each distinct piece."""
+    if len(cells) == 1 and rules.breaks and cells[0].isascii():
+        return _split_one(cells[0], rules.spelling)
     strings = rewritten(from_strings(cells), rules.cell)
     if rules.separator is None:
         lists = pa.LargeListArray.from_arrays(
@@ -131,6 +136,16 @@ def split(cells: np.ndarray, rules: Rules) -> Words:
     in_order = pa.LargeListArray.from_arrays(from_numbers(starts), distinct.indices).take(pieces.indices)
     row_starts = to_numbers(in_order.offsets)[piece_starts]
     return Words(distinct.dictionary.to_pylist(), to_numbers(in_order.flatten()), row_starts)
+
+
+def _split_one(text: str, spelling: Rewrites) -> Words:
+    """A server's usual request is one ASCII text, for which Arrow takes longer to start than to work."""
+    lines = "\n".join(text.translate(_ASCII_WORDS).split())
+    for pattern, rewrite in spelling:
+        lines = re.sub(pattern, rewrite, lines, flags=re.MULTILINE)
+    code_of: dict[str, int] = {}
+    codes = [code_of.setdefault(word, len(code_of)) for word in lines.split()]
+    return Words(list(code_of), np.array(codes, int), np.array([0, len(codes)]))
 
 
 def _broken_and_folded(pieces: pa.Array, rules: Rules) -> pa.Array:

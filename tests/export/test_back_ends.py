@@ -43,8 +43,10 @@ def joined(pieces, separators, most):
     )
 
 
+ASCII_PIECES = st.sampled_from([word for word in WORDS if word.isascii()]) | st.characters(codec="ascii")
+ASCII_TEXTS = st.builds(str.join, st.sampled_from([" ", ""]), st.lists(ASCII_PIECES, min_size=3, max_size=25))
 CELLS = {
-    Kind.TEXT: joined(WORDS, [" ", "", ", ", "\n"], 25),
+    Kind.TEXT: joined(WORDS, [" ", "", ", ", "\n"], 25) | ASCII_TEXTS,
     Kind.TOKENS: joined(TAGS, [";", " ; ", " "], 4) | st.lists(st.sampled_from(TAGS), max_size=3).map(str),
     Kind.CATEGORY: joined(TAGS, [" "], 1).map(" {}\t".format) | st.sampled_from(TAGS),
     Kind.DATE: st.dates().map(str) | st.datetimes(timezones=ZONES).map(str) | st.text("0123-T: ") | ANYTHING,

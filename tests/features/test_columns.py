@@ -42,8 +42,12 @@ def fit(kind, values, scaling="tfidf"):
 
 
 def words(text):
-    found = split(np.array([text], object), rules_for(ColumnSpec("c", Kind.TEXT)))
-    return [found.spellings[code] for code in found.codes]
+    alone, twice = (
+        split(np.array([text] * n, object), rules_for(ColumnSpec("c", Kind.TEXT))) for n in (1, 2)
+    )
+    found = [alone.spellings[code] for code in alone.codes]
+    assert [twice.spellings[code] for code in twice.codes] == found * 2
+    return found
 
 
 @pytest.mark.parametrize(
