@@ -186,7 +186,7 @@ class _Reader:
                 schema.links.cites
                 and not self._done
                 and not self._opened.edges
-                and self._opened.nodes[0].file
+                and any(part.file for part in self._opened.nodes)
             ):
                 self._notes.append(f"There is no column {schema.links.cites!r}, so no references are used.")
         link_ids = link_names(table, schema.links, ids, id_column)
@@ -197,9 +197,10 @@ class _Reader:
     def _from_graphs(self) -> Iterator[Graph]:
         opened, options = self._opened, self._options
         for graph in opened.documents(self._schema) if opened.documents else self._slices():
-            unused = replace(
-                options, **dict.fromkeys([*opened.used, "id", "label"] if opened.documents else ())
-            )
+            if isinstance(graph, Table):
+                yield self._from_table(graph)
+                continue
+            unused = replace(options, **dict.fromkeys(opened.used if opened.documents else ()))
             refuse_unused(unused, graph, edges=opened.edges_given)
             yield replace(
                 conform(graph, self._schema),

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Schema
-from nsl_nodenet.readers import networks, npz
+from nsl_nodenet.readers import examples, networks, npz
 from nsl_nodenet.readers.files import DATA_SET_NAMES, InputFile, as_paths, holds_data, input_files
 from nsl_nodenet.readers.frames import memory_edge_table, memory_table
 from nsl_nodenet.readers.linqs import content_documents, read_content
@@ -30,7 +30,7 @@ from nsl_nodenet.readers.table_files import (
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
-from nsl_nodenet.records.reading import is_records, read_record_chunks, read_records
+from nsl_nodenet.records.reading import find_records, is_records
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Source:
     name: str
     nodes: Sequence[TablePart] = ()
     graph: Callable[[], Graph] | None = None
-    documents: Callable[[Schema], Iterator[Graph]] | None = None
+    documents: Callable[[Schema], Iterator[Graph | Table]] | None = None
     edges: Sequence[TablePart] = ()
     edge_array: Any = None
     edges_given: bool = False
@@ -96,12 +96,7 @@ def _open(source: Any, options: ReadOptions, open_files: ExitStack) -> Source:
     if name := data_set_name(paths):
         return _open_data_set(name, options, open_files)
     if is_records(paths[0]):
-        label = options.label_column
-        return Source(
-            paths[0],
-            graph=lambda: read_records(paths, id=options.id, label=label, directed=options.directed),
-            documents=lambda schema: read_record_chunks(paths, id=options.id, label=label, expected=schema),
-        )
+        return _open_records(paths, options)
     opened = _open_files(open_files.enter_context(input_files(paths)), options)
     return replace(opened, name=Path(paths[0]).resolve().name) if Path(paths[0]).is_dir() else opened
 
@@ -122,6 +117,22 @@ def _open_data_set(name: str, options: ReadOptions, open_files: ExitStack) -> So
         return Source(f"{name} (synthetic)", [held_part(table)], notes=[demo.synthetic_note(name)])
     files = open_files.enter_context(input_files(data_set_files(name)))
     return replace(_open_files(files, options), name=name)
+
+
+def _open_records(paths: list[str], options: ReadOptions) -> Source:
+    packed, files = find_records(paths)
+    if packed is not None:
+        return Source(
+            packed.manifest.name,
+            graph=lambda: packed.graph(files),
+            documents=lambda _: packed.documents(files, with_links=options.links is not False),
+        )
+    return Source(
+        Path(examples.shown_as(files)).name,
+        graph=lambda: examples.read_examples(files, options),
+        documents=lambda schema: examples.example_tables(files, schema, options),
+        used=examples.USED_OPTIONS,
+    )
 
 
 def _open_files(files: Sequence[InputFile], options: ReadOptions) -> Source:

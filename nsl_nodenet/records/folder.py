@@ -10,8 +10,8 @@ from scipy import sparse
 
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Labels, edgeless
-from nsl_nodenet.progress import progress_bar
+from nsl_nodenet.graph import Column, EdgeCounts, Graph, Labels, References, edgeless
+from nsl_nodenet.progress import log, progress_bar
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout
 from nsl_nodenet.records.byte_arrays import Bytes
@@ -20,6 +20,9 @@ from nsl_nodenet.records.manifest import FILE_GROUPS, read_extras, read_manifest
 from nsl_nodenet.records.parallel import ordered_map
 from nsl_nodenet.records.tfrecord import read_batches
 from nsl_nodenet.records.wire import blame
+
+# Past this, a folder's documents come in the order of its records rather than that of its source.
+_LARGEST_REORDERED_BYTES = 2 << 30
 
 Result = TypeVar("Result")
 
@@ -102,7 +105,7 @@ class PackedFolder:
                 gathered.add(nodes)
                 bar.update(len(nodes.rows))
         present = np.flatnonzero(gathered.roles >= 0)
-        if shards is None and len(present) < self.manifest.node_count:
+        if len(chosen) == len(self.counts) and len(present) < self.manifest.node_count:
             raise InputError(f"The shards in {self.path} do not belong together. Pack again.")
 
         graph = replace(
@@ -111,22 +114,40 @@ class PackedFolder:
             edge_counts=self.manifest.edge_counts,
             **read_extras(self.manifest, self.path),
         )
-        return self._with_split(graph, gathered.roles, shards).take(present)
+        return self._with_split(graph, gathered.roles, chosen).take(present)
 
-    def chunks(self, shards: Sequence[str] | None = None) -> Iterator[Graph]:
-        """The nodes of these shards, or of all, each once, in the order of the records."""
+    def documents(self, shards: Sequence[str], with_links: bool) -> Iterator[Graph]:
+        """The nodes of these shards, each once, without edges but with their links as references."""
+        if len(shards) == len(self.counts) and self.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
+            graph = self.graph()
+            no_edges = sparse.csr_array(graph.adjacency.shape, dtype=np.float32)
+            links = _links(graph) if with_links else None
+            yield replace(
+                graph, adjacency=no_edges, edge_counts=EdgeCounts(), citations=None, references=links
+            )
+            return
+        if with_links and not set(self.counts) <= set(storage.list_names(self.path)):
+            log.warning(f"Some shards are not in {self.path}, so the documents come without their links.")
+            with_links = False
+        links = link_ids = None
+        if with_links:
+            structure = self.graph(with_columns=False)
+            links, link_ids = _links(structure), structure.link_ids
         seen = np.zeros(self.manifest.node_count, bool)
         # Held-out shards go first, as it is there that their nodes have labels.
-        ordered = sorted(shards or self.counts, key=self.manifest.shards["train"].__contains__)
-        for nodes in self.decode(ordered, self.nodes):
+        for nodes in self.decode(sorted(shards, key=self.manifest.shards["train"].__contains__), self.nodes):
             unseen = np.flatnonzero(~seen[nodes.rows])
             seen[nodes.rows] = True
             if len(unseen):
-                documents = self._documents(nodes.ids, nodes.columns, nodes.membership)
+                documents = replace(
+                    self._documents(nodes.ids, nodes.columns, nodes.membership),
+                    references=None if links is None else links.take(nodes.rows),
+                    link_ids=None if link_ids is None else link_ids[nodes.rows],
+                )
                 yield self._with_split(documents, nodes.roles, shards).take(unseen)
 
-    def _with_split(self, graph: Graph, roles: np.ndarray, shards: Sequence[str] | None) -> Graph:
-        if shards is not None:
+    def _with_split(self, graph: Graph, roles: np.ndarray, shards: Sequence[str]) -> Graph:
+        if len(shards) < len(self.counts):
             return graph  # part of a pack brings no split
         return replace(graph, roles=roles, roles_are_default=True, roles_method=self.manifest.split_method)
 
@@ -151,6 +172,11 @@ class PackedFolder:
             time_column=manifest.time_column,
             notes=tuple(manifest.notes),
         )
+
+
+def _links(graph: Graph) -> References | None:
+    """Bare row numbers would be taken for the ids of whichever graph a model was trained on."""
+    return graph.links() if graph.references or (graph.id_column and graph.edge_count) else None
 
 
 class _Gathered:

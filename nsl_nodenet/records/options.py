@@ -4,12 +4,19 @@ import importlib.util
 from collections.abc import Sequence
 
 from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.split_options import Role
 
 ENGINES = ("local", "nsl", "beam")
 DEFAULT_MAX_NEIGHBORS = 5
 NEIGHBOR_PREFIX = "NL_nbr_"
 # Beside each neighbour in a batch: how many of the edge's two ends have no label.
 UNLABELLED_ENDS = "NL_unlabelled_ends"
+# What a file's name, or a cell of a split column, may call each part.
+PART_WORDS = {
+    Role.TRAIN: "train training",
+    Role.VALIDATION: "validation validate valid val dev development eval",
+    Role.TEST: "test testing holdout heldout",
+}
 
 
 def check_options(max_neighbors: int | None, engine: str, beam_options: Sequence[str]) -> None:

@@ -1,24 +1,25 @@
-"""Reading TFRecords back into a Graph, without TensorFlow: a packed folder of ours, or any Examples."""
+"""Telling which paths hold TFRecords, and whether they are a packed folder's."""
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-
-from scipy import sparse
 
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import EdgeCounts, Graph, Role, Schema
+from nsl_nodenet.graph import Role
 from nsl_nodenet.records.folder import PackedFolder
-from nsl_nodenet.records.foreign import ExampleFiles, role_by_name
 from nsl_nodenet.records.manifest import MANIFEST, has_manifest
+from nsl_nodenet.records.options import PART_WORDS
 from nsl_nodenet.records.tfrecord import starts_with_record
 
 _RECORD_NAME = re.compile(r"[^.].*\.(tfr|tfrec|tfrecords?)(\.gz)?(-[0-9]+-of-[0-9]+)?(\.gz)?", re.IGNORECASE)
-# Past this, a folder's documents come in the order of its records rather than that of its source.
-_LARGEST_REORDERED_BYTES = 2 << 30
+_ROLE_OF = {word: role for role, words in PART_WORDS.items() for word in words.split()}
+
+
+def role_by_name(path: str) -> Role | None:
+    """What a name like `test_examples.tfr` says of the records in the file."""
+    words = re.findall("[a-z]+", storage.name_of(path).lower())
+    return next((_ROLE_OF[word] for word in reversed(words) if word in _ROLE_OF), None)
 
 
 def is_packed_folder(path: storage.Location) -> bool:
@@ -48,47 +49,8 @@ def is_records(path: storage.Location) -> bool:
     )
 
 
-def read_records(
-    path: storage.Locations, *, id: str | None = None, label: str | None = None, directed: bool = False
-) -> Graph:
-    """Reads a folder, files or globs. A packed folder, or files named train and test, bring their split.
-
-    Args:
-        id, label: The features that hold ids and labels, if not `id` and `label`.
-        directed: Whether a record's link to a packed neighbour runs one way only.
-            A packed folder remembers all three.
-    """
-    source, shards = _open(path, id, label)
-    return source.graph(shards) if isinstance(source, PackedFolder) else source.graph(directed)
-
-
-def read_record_chunks(
-    path: storage.Locations,
-    *,
-    id: str | None = None,
-    label: str | None = None,
-    expected: Schema | None = None,
-) -> Iterator[Graph]:
-    """The documents without their edges, each once, in bounded memory, with any split they bring.
-
-    Args:
-        expected: A model's, which settles the kinds, ids and labels that Examples leave open.
-    """
-    source, shards = _open(path, id, label)
-    if isinstance(source, ExampleFiles):
-        yield from source.chunks(expected or Schema(()))
-    elif shards is None and source.manifest.feature_bytes <= _LARGEST_REORDERED_BYTES:
-        graph = source.graph()
-        edgeless = sparse.csr_array(graph.adjacency.shape, dtype=graph.adjacency.dtype)
-        yield replace(graph, adjacency=edgeless, edge_counts=EdgeCounts())
-    else:
-        yield from source.chunks(shards)
-
-
-def _open(
-    path: storage.Locations, id: str | None, label: str | None
-) -> tuple[PackedFolder | ExampleFiles, list[str] | None]:
-    """The reader for these paths and, if they are only some of a packed folder's shards, their names."""
+def find_records(path: storage.Locations) -> tuple[PackedFolder | None, list[str]]:
+    """A packed folder with the names of the shards asked for, or else None with the paths of the files."""
     paths = []
     for found in storage.expand(path):
         if _is_manifest(found) or has_manifest(found):
@@ -105,8 +67,8 @@ def _open(
     if len(folders) == 1 and has_manifest(folder := folders.pop()):
         packed = PackedFolder(folder)
         if set(names) <= set(packed.counts):
-            return packed, None if set(names) == set(packed.counts) else names
-    return ExampleFiles(paths, id, label), None
+            return packed, names
+    return None, paths
 
 
 def _is_manifest(path: str) -> bool:

@@ -75,7 +75,9 @@ def write_similar(
 
 def _read_known(among: Any, schema: Schema, **reading: Any) -> Graph:
     """The documents to choose from, with the model's columns and any edges."""
-    graph = read_graph(among, **{"label": "none", "edge_weight": "none", **reading})
+    # Labels and weights are not used, so nothing about them may stop the read.
+    unused = {"label": "none", "edge_weight": None if reading.get("edges") is None else "none"}
+    graph = read_graph(among, **unused | reading)
     if set(schema.columns) <= set(graph.schema.columns) and schema.id_column in (None, graph.id_column):
         by_name = {column.name: column for column in graph.columns}
         return replace(graph, columns=tuple(by_name[spec.name] for spec in schema.columns))

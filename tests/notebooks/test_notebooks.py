@@ -65,7 +65,8 @@ def test_notebooks_store_no_outputs_and_install_alike():
 
 
 def test_the_pipeline(run):
-    variables, shown = run(read("1-pipeline", "SOURCE = 'demo'"))
+    variables, shown = run(read("1-pipeline", "SOURCE, EPOCHS = 'demo', 5"))
+    assert variables["accuracy"] > 0.55 and variables["wrapped"].base_model is variables["mlp"]
     assert variables["served"].card["accuracy"]["in_graph"] > 0.7
     assert all(part in shown for part in ("Ready to train", "NL_num_nbrs", "<svg", "truth", "<iframe"))
 
@@ -98,6 +99,7 @@ def test_from_adjacency_to_gnn(run):
     variables, shown = run(read("4-from-adjacency-to-gnn", "SOURCE, SEEDS = 'demo', 1"))
     assert variables["comparison"].methods == variables["methods"]
     assert "<td>0.25</td>" in shown and "Accuracy by method" in shown
+    assert variables["graph_accuracy"] > 0.8
 
 
 def examples(language):

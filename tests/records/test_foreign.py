@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import ColumnSpec, Kind, Role, Schema
+from nsl_nodenet.readers import read_documents, read_graph
 from nsl_nodenet.records import byte_arrays
 from nsl_nodenet.records.example_packing import pack_nbrs
-from nsl_nodenet.records.reading import is_records, read_record_chunks, read_records
+from nsl_nodenet.records.reading import is_records
 from nsl_nodenet.records.tfrecord import frame
 
 WORDS = np.eye(6, 12, dtype=int)
@@ -50,18 +51,20 @@ def test_the_output_of_the_cora_example(with_ids, cora_like, parse, write_exampl
     for path in () if with_ids else cora_like.glob("*.tfr"):
         write_examples(path, [{k: v for k, v in row.items() if not k.endswith("id")} for row in parse(path)])
     assert is_records(cora_like)
-    graph = read_records(cora_like)
+    graph = read_graph(cora_like)
     assert graph.ids.tolist() == [f"{'p' * with_ids}{n}" for n in range(6)]
     assert [column.name for column in graph.columns] == ["features"]
     np.testing.assert_array_equal(graph.columns[0].values.toarray(), WORDS)
     assert edges(graph) == EDGES
     assert graph.labels.codes.tolist() == [0, 1, 2, 0, 1, 2]
     assert graph.roles_are_default and graph.roles.tolist() == [Role.TRAIN] * 4 + [Role.TEST] * 2
-    assert [role for chunk in read_record_chunks(cora_like) for role in chunk.roles] == graph.roles.tolist()
+    assert [
+        role for chunk in read_documents(cora_like, graph.schema, labels=True) for role in chunk.roles
+    ] == graph.roles.tolist()
 
 
 def test_the_label_of_a_neighbour_is_never_read(cora_like):
-    graph = read_records(cora_like / "train_merged_examples.tfr")
+    graph = read_graph(cora_like / "train_merged_examples.tfr")
     assert graph.ids.tolist() == [f"p{n}" for n in range(6)]
     assert graph.labels.codes.tolist() == [0, 1, 2, 0, -1, -1]
     assert graph.roles is None and edges(graph) == EDGES
@@ -71,13 +74,13 @@ def test_shards_of_our_four_path_form(cora_like, tmp_path):
     inputs = (tmp_path / "train", cora_like / "test_examples.tfr", cora_like / "graph.tsv")
     pack_nbrs(*inputs, tmp_path / "out" / "merged", shards=2, compress=True)
     assert is_records(tmp_path / "out")
-    graph = read_records(tmp_path / "out", directed=True)
+    graph = read_graph(tmp_path / "out", directed=True)
     assert dict(graph.adjacency.todok().items()) == EDGES
 
 
 def test_a_tutorial_file_is_read_without_tensorflow(public_data):
     script = (
-        "import sys; from nsl_nodenet.records.reading import read_records; g = read_records(sys.argv[1]); "
+        "import sys; from nsl_nodenet import read_graph; g = read_graph(sys.argv[1]); "
         "print(g.columns[0].values.shape, len(g.labels.classes), 'tensorflow' in sys.modules)"
     )
     command = [sys.executable, "-c", script, public_data / "exports" / "test_examples.tfr"]
@@ -98,7 +101,7 @@ def test_kinds_are_inferred_from_the_features(tmp_path, write_examples):
     ]
     rows[0] |= {"vector": [0.5, 1.0], "padded": [700, 3, 0], "topic": ["db"]}
     rows[1] |= {"padded": [2, 0, 0]}
-    graph = read_records(write_examples(tmp_path / "x.tfr", rows), id="key", label="topic")
+    graph = read_graph(write_examples(tmp_path / "x.tfr", rows), id="key", label="topic")
     assert (graph.ids.tolist(), graph.labels.classes, graph.labels.codes.tolist()) == (
         ["7", "8"],
         ("db",),
@@ -107,11 +110,11 @@ def test_kinds_are_inferred_from_the_features(tmp_path, write_examples):
     np.testing.assert_equal(
         {column.name: (column.kind, column.values.tolist()) for column in graph.columns},
         {
-            "ids": (Kind.TOKENS, ["5 900", "1"]),
-            "padded": (Kind.TOKENS, ["700 3 0", "2 0 0"]),
-            "tags": (Kind.TOKENS, ["p_q r", "r"]),
+            "ids": (Kind.TOKENS, ["5;900", "1"]),
+            "padded": (Kind.TOKENS, ["700;3;0", "2;0;0"]),
+            "tags": (Kind.TOKENS, ["p q;r", "r"]),
             "title": (Kind.TEXT, ["a b c", "d e"]),
-            "vector": (Kind.MATRIX, [[0.5, 1.0], [np.nan, np.nan]]),
+            "vector": (Kind.MATRIX, [[0.5, 1.0], [0, 0]]),
             "venue": (Kind.CATEGORY, ["x", "y"]),
             "year": (Kind.NUMBER, [-300, np.nan]),
         },
@@ -129,15 +132,13 @@ def test_kinds_are_inferred_from_the_features(tmp_path, write_examples):
     ],
 )
 def test_ways_of_writing_labels(labels, classes, membership, tmp_path, write_examples):
-    graph = read_records(
-        write_examples(tmp_path / "x.tfr", [{"x": [1.0], "label": label} for label in labels])
-    )
+    graph = read_graph(write_examples(tmp_path / "x.tfr", [{"x": [1.0], "label": label} for label in labels]))
     assert (graph.labels.classes, graph.labels.membership.toarray().tolist()) == (classes, membership)
 
 
 def test_chunks_follow_the_file(tmp_path, write_examples, small_shards):
     path = write_examples(tmp_path / "x.tfr", [{"x": [n + 1.0] * 500} for n in range(30)])
-    chunks = list(read_record_chunks(path))
+    chunks = list(read_documents(path, read_graph(path).schema))
     assert len(chunks) > 3
     assert [name for chunk in chunks for name in chunk.ids] == [str(n) for n in range(30)]
     assert np.concatenate([chunk.columns[0].values[:, 0] for chunk in chunks]).tolist() == list(range(1, 31))
@@ -145,26 +146,31 @@ def test_chunks_follow_the_file(tmp_path, write_examples, small_shards):
 
 def test_a_lone_record_takes_the_kinds_that_the_model_expects(tmp_path, write_examples):
     path = write_examples(tmp_path / "x.tfr", [{"words": [4, 9]}])
-    (chunk,) = read_record_chunks(
-        path, expected=Schema((ColumnSpec("words", Kind.TOKENS), ColumnSpec("absent", Kind.TEXT)))
-    )
+    (chunk,) = read_documents(path, Schema((ColumnSpec("words", Kind.TOKENS),)))
     assert [(column.name, column.values.tolist()) for column in chunk.columns] == [("words", ["4 9"])]
 
 
 def test_chunks_find_ids_and_labels_where_training_did(tmp_path, write_examples):
     rows = [{"doc": [f"d{n}"], "x": [n + 0.5], "topic": [f"t{n % 2}"], "label": [7]} for n in range(4)]
     path = write_examples(tmp_path / "x.tfr", rows)
-    (chunk,) = read_record_chunks(path, expected=read_records(path, id="doc", label="topic").schema)
+    schema = read_graph(path, id="doc", label="topic").schema
+    (chunk,) = read_documents(path, schema, labels=True)
     assert (chunk.ids.tolist(), chunk.labels.classes) == (["d0", "d1", "d2", "d3"], ("t0", "t1"))
-    with pytest.raises(InputError, match="no feature 'key'"):
-        list(read_record_chunks(path, id="key"))
+    with pytest.raises(InputError, match="no column 'key'"):
+        list(read_documents(path, schema, id="key"))
 
 
 def test_a_copy_of_the_label_is_left_out(tmp_path, write_examples):
     rows = [{"x": [float(n)], "label": [n % 2], "label_name": [f"c{n % 2}"]} for n in range(20)]
-    graph = read_records(write_examples(tmp_path / "x.tfr", rows))
+    graph = read_graph(write_examples(tmp_path / "x.tfr", rows))
     assert [column.name for column in graph.columns] == ["x"]
-    assert "'label_name'" in graph.notes[0]
+    assert "'label_name'" in " ".join(graph.notes)
+
+
+def test_reading_options_apply_as_to_a_table(tmp_path, write_examples):
+    rows = [{"x": [n / 2], "zip": [n % 3], "other": [n * n / 2], "label": [n % 2]} for n in range(20)]
+    graph = read_graph(write_examples(tmp_path / "x.tfr", rows), types={"zip": "category"}, ignore="other")
+    assert [(column.name, column.kind) for column in graph.columns] == [("x", "number"), ("zip", "category")]
 
 
 def test_unusual_but_legal_encodings(tmp_path, tf):
@@ -181,7 +187,7 @@ def test_unusual_but_legal_encodings(tmp_path, tf):
     )  # two merged, one unknown
     assert tf.train.Example.FromString(record).features.feature["label"].int64_list.value == [300]
     (tmp_path / "x.tfr").write_bytes(frame(byte_arrays.from_list([record])))
-    graph = read_records(tmp_path / "x.tfr")
+    graph = read_graph(tmp_path / "x.tfr")
     assert (graph.columns[0].values.tolist(), graph.labels.classes) == ([[-1.5, 2.0]], ("300",))
 
 
@@ -196,7 +202,7 @@ def test_any_record_is_read_or_refused_with_a_message(position, byte, tmp_path_f
     path = tmp_path_factory.mktemp("fuzz") / "x.tfr"
     path.write_bytes(frame(byte_arrays.from_list([bytes(record)])))
     try:
-        assert read_records(path).node_count == 1
+        assert read_graph(path).node_count == 1
     except InputError as error:
         assert str(path) in str(error)
 
@@ -205,11 +211,11 @@ def test_mistakes_name_the_file(tmp_path, write_examples):
     write_examples(tmp_path / "a.tfr", [{"id": ["n"], "x": [1.0]}])
     write_examples(tmp_path / "b.tfr", [{"id": ["n"], "x": [2.0]}])
     with pytest.raises(InputError, match=r"'n' has .* in .*a\.tfr and .*b\.tfr"):
-        read_records(tmp_path)
+        read_graph(tmp_path)
     with pytest.raises(InputError, match=r"a\.tfr has no feature 'topic'"):
-        read_records(tmp_path / "a.tfr", label="topic")
+        read_graph(tmp_path / "a.tfr", label="topic")
     with pytest.raises(InputError, match=r"c\.tfr holds no records"):
-        read_records(write_examples(tmp_path / "c.tfr", []))
+        read_graph(write_examples(tmp_path / "c.tfr", []))
 
 
 def test_other_files_are_not_records(tmp_path, write_examples):

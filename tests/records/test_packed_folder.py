@@ -16,10 +16,10 @@ from nsl_nodenet import storage
 from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Labels, Role, Split, build_adjacency
+from nsl_nodenet.readers import read_graph
 from nsl_nodenet.records import join
 from nsl_nodenet.records.example_packing import pack_nbrs
 from nsl_nodenet.records.packing import pack
-from nsl_nodenet.records.reading import read_records
 from nsl_nodenet.records.stream import PackedGraph
 
 
@@ -119,7 +119,7 @@ def test_a_new_pack_replaces_the_old_shards_and_nothing_else(graph, split, packe
     manifest = pack(graph, split, packed, max_neighbors=0, compress=True)
     shards = {name for group in manifest.shards.values() for name in group}
     assert contents(packed).keys() == shards | {"manifest.json", "README.txt"}
-    assert read_records(packed).node_count == 60
+    assert read_graph(packed).node_count == 60
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "train-00000-of-00001.tfr"])
@@ -181,7 +181,7 @@ def test_a_damaged_shard_is_named(damage, message, packed):
     shard = train_shards(packed)[1]
     shard.write_bytes(damage(shard.read_bytes())) if damage else shard.unlink()
     with pytest.raises(InputError, match=f"{shard.name} .*{message}"):
-        read_records(packed)
+        read_graph(packed)
     with pytest.raises(InputError, match=shard.name):
         list(PackedGraph(packed).blocks(10))
 
@@ -191,7 +191,7 @@ def test_a_cut_gzip_shard_is_named(graph, split, tmp_path):
     (shard,) = train_shards(tmp_path)
     shard.write_bytes(shard.read_bytes()[:-100])
     with pytest.raises(InputError, match=f"{shard.name} is cut short"):
-        read_records(tmp_path)
+        read_graph(tmp_path)
 
 
 def test_a_newer_damaged_or_missing_manifest_is_explained(packed):
@@ -199,13 +199,13 @@ def test_a_newer_damaged_or_missing_manifest_is_explained(packed):
     text = path.read_text()
     path.write_text(json.dumps({"format": json.loads(text)["format"], "format_version": 3}))
     with pytest.raises(InputError, match=r"format 3.*Upgrade"):
-        read_records(packed)
+        read_graph(packed)
     path.write_text(text[:200])
     with pytest.raises(InputError, match=r"manifest\.json is damaged"):
-        read_records(packed)
+        read_graph(packed)
     path.unlink()
     with pytest.raises(InputError, match=r"no manifest\.json beside it"):
-        read_records(packed)
+        read_graph(packed)
 
 
 @pytest.mark.parametrize("root", ["ram://folders", "file://{}"])
@@ -213,7 +213,7 @@ def test_gfile_folders(root, graph, split, tmp_path, assert_same_columns):
     folder = root.format(tmp_path) + "/packed"
     pack(graph, split, folder)
     pack(graph, split, folder, compress=True)
-    assert_same_columns(read_records(folder).columns, graph.columns)
+    assert_same_columns(read_graph(folder).columns, graph.columns)
     assert len(storage.list_names(folder)) == 4
 
 
@@ -222,7 +222,7 @@ def test_the_command_packs_a_source(tmp_path, capsys):
     assert capsys.readouterr().out == f"{tmp_path}\n"
     manifest = PackedGraph(tmp_path).manifest
     assert (manifest.max_neighbors, manifest.shards["test"]) == (2, {})
-    assert read_records(tmp_path).edge_count > 0
+    assert read_graph(tmp_path).edge_count > 0
 
 
 def test_a_graph_and_a_folder_are_enough(graph, tmp_path):
@@ -240,12 +240,12 @@ def test_a_pack_that_starts_during_another_harms_neither(graph, split, tmp_path,
         write_file(*arguments)
         if rivals:
             pack(graph, split, tmp_path, **rivals.pop())
-            assert read_records(tmp_path).node_count == 60
+            assert read_graph(tmp_path).node_count == 60
 
     monkeypatch.setattr(join, "write_file", write_and_let_a_rival_run)
     manifest = pack(graph, split, tmp_path)
     shards = {name for group in manifest.shards.values() for name in group}
-    assert contents(tmp_path).keys() == shards | {"manifest.json"} and read_records(tmp_path).node_count == 60
+    assert contents(tmp_path).keys() == shards | {"manifest.json"} and read_graph(tmp_path).node_count == 60
 
 
 @pytest.mark.parametrize("source", ["packed", "packed/test-*", "link"])
@@ -288,3 +288,17 @@ def test_windows_paths_are_split_as_windows_splits_them(monkeypatch):
         local, remote = storage.join(r"C:\data\packed", "test-0.tfr"), storage.join("gs://b/packed", "a")
         found = [(storage.folder_of(path), storage.name_of(path)) for path in (local, remote)]
     assert found == [(r"C:\data\packed", "test-0.tfr"), ("gs://b/packed", "a")]
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--label=venue", "--id=title", "--ignore=title", "--type=year=category", "--directed", "--decimal=,"],
+)
+def test_a_reading_flag_is_refused_rather_than_ignored(flag, packed, capsys):
+    assert main(["inspect", str(packed), flag]) == 2
+    assert flag.partition("=")[0] in capsys.readouterr().err
+
+
+def test_flags_that_agree_with_the_folder_or_drop_its_labels_apply(packed):
+    assert read_graph(packed, id="key", label="topic").labels.known.any()
+    assert not read_graph(packed, label="none").labels.known.any()

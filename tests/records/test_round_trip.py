@@ -11,9 +11,9 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Column, Kind, Labels, Role, Split, SplitOptions, make_split
 from nsl_nodenet.graph.columns import LinkColumns
 from nsl_nodenet.graph.references import References
-from nsl_nodenet.readers import read_graph
+from nsl_nodenet.readers import read_documents, read_graph
 from nsl_nodenet.records.packing import pack
-from nsl_nodenet.records.reading import is_packed_folder, is_records, read_record_chunks, read_records
+from nsl_nodenet.records.reading import is_packed_folder, is_records
 from nsl_nodenet.records.stream import PackedGraph
 
 
@@ -35,7 +35,7 @@ def test_a_packed_graph_reads_back_whole(
     pack(graph, split, tmp_path, **options)
 
     assert is_records(tmp_path) and is_packed_folder(tmp_path)
-    back = read_records(tmp_path)
+    back = read_graph(tmp_path)
     assert back.ids.tolist() == graph.ids.tolist()
     assert_same_columns(back.columns, graph.columns)
     assert (back.labels.classes, back.labels.multi) == (graph.labels.classes, graph.labels.multi)
@@ -49,7 +49,7 @@ def test_a_packed_graph_reads_back_whole(
 
 def test_a_public_split_keeps_its_rules(graph, split, tmp_path):
     pack(graph, Split(split.roles, "public"), tmp_path)
-    assert make_split(read_records(tmp_path), SplitOptions()).validation_only_selects
+    assert make_split(read_graph(tmp_path), SplitOptions()).validation_only_selects
 
 
 def test_labels_that_the_split_withholds_are_not_stored(graph, tmp_path):
@@ -57,14 +57,14 @@ def test_labels_that_the_split_withholds_are_not_stored(graph, tmp_path):
     pack(graph, split, tmp_path)
     shown = graph.labels.known & (split.roles != Role.UNLABELLED)
     assert shown.sum() < graph.labels.known.sum()
-    np.testing.assert_array_equal(read_records(tmp_path).labels.known, shown)
+    np.testing.assert_array_equal(read_graph(tmp_path).labels.known, shown)
 
 
 def test_a_graph_without_labels_edges_or_columns_packs(graph, tmp_path):
     empty = sparse.csr_array(graph.adjacency.shape, dtype=np.float32)
     bare = replace(graph, columns=(), labels=Labels.unknown(graph.node_count), adjacency=empty)
     pack(bare, make_split(bare, SplitOptions()), tmp_path)
-    back = read_records(tmp_path)
+    back = read_graph(tmp_path)
     assert (back.ids.tolist(), back.edge_count, back.columns) == (graph.ids.tolist(), 0, ())
 
 
@@ -73,7 +73,7 @@ def test_columns_with_reserved_names_corrupt_nothing(graph, split, assert_same_c
     extra = [Column(name, Kind.NUMBER, np.full(60, 70 + n, np.float32)) for n, name in enumerate(names)]
     graph = replace(graph, columns=(*graph.columns, *extra))
     pack(graph, split, tmp_path)
-    back = read_records(tmp_path)
+    back = read_graph(tmp_path)
     assert_same_columns(back.columns, graph.columns)
     assert (back.adjacency != graph.adjacency).nnz == 0
     np.testing.assert_array_equal(back.labels.codes, graph.labels.codes)
@@ -81,7 +81,10 @@ def test_columns_with_reserved_names_corrupt_nothing(graph, split, assert_same_c
 
 def test_the_test_shards_alone_give_the_test_nodes(graph, split, packed, assert_same_columns):
     expected = graph.take(split.rows(Role.TEST, Role.NEW))
-    for back in (read_records(packed / "test-*"), *read_record_chunks(packed / "test-*")):
+    for back in (
+        read_graph(packed / "test-*"),
+        *read_documents(packed / "test-*", graph.schema, labels=True),
+    ):
         assert back.roles is None
         assert back.ids.tolist() == expected.ids.tolist()
         assert_same_columns(back.columns, expected.columns)
@@ -89,15 +92,15 @@ def test_the_test_shards_alone_give_the_test_nodes(graph, split, packed, assert_
 
 
 def test_chunks_keep_the_order_and_split_of_the_source(graph, split, packed):
-    chunks = list(read_record_chunks(packed))
+    chunks = list(read_documents(packed, graph.schema, labels=True))
     assert [name for chunk in chunks for name in chunk.ids] == graph.ids.tolist()
     assert [role for chunk in chunks for role in chunk.roles] == split.roles.tolist()
     assert all(chunk.roles_are_default and not chunk.edge_count for chunk in chunks)
 
 
 def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, split, packed, monkeypatch):
-    monkeypatch.setattr("nsl_nodenet.records.reading._LARGEST_REORDERED_BYTES", 0)
-    chunks = list(read_record_chunks(packed))
+    monkeypatch.setattr("nsl_nodenet.records.folder._LARGEST_REORDERED_BYTES", 0)
+    chunks = list(read_documents(packed, graph.schema, labels=True))
     found = [
         pair for chunk in chunks for pair in zip(chunk.ids, chunk.labels.codes, chunk.roles, strict=True)
     ]
@@ -107,7 +110,7 @@ def test_chunks_of_a_huge_folder_hold_each_node_once_with_its_label(graph, split
 
 def test_a_folder_in_format_1_still_opens():
     """The folder is never to be packed again: it stands for what users have stored."""
-    graph = read_records(Path(__file__).parent / "format_1")
+    graph = read_graph(Path(__file__).parent / "format_1")
     assert (graph.ids.tolist(), graph.roles.tolist()) == (list("abcde"), [1, 2, 3, 4, 0])
     assert [graph.labels.classes[code] for code in graph.labels.codes[:4]] == ["x", "y", "x", "y"]
     words, weight, title = graph.columns
@@ -149,8 +152,8 @@ def export(graph):
 
 def test_links_times_and_reading_decisions_survive(export, split, tmp_path):
     pack(export, split, tmp_path)
-    assert read_records(tmp_path).schema == PackedGraph(tmp_path).schema == export.schema
-    for back in (read_records(tmp_path), PackedGraph(tmp_path).structure):
+    assert read_graph(tmp_path).schema == PackedGraph(tmp_path).schema == export.schema
+    for back in (read_graph(tmp_path), PackedGraph(tmp_path).structure):
         assert (back.notes, back.time_column) == (export.notes, "year")
         assert back.link_ids.tolist() == export.link_ids.tolist()
         assert back.references.ids.to_pylist() == export.references.ids.to_pylist()
@@ -160,4 +163,24 @@ def test_links_times_and_reading_decisions_survive(export, split, tmp_path):
             assert (getattr(back.references, name) != getattr(export.references, name)).nnz == 0
     (tmp_path / "extras.npz").unlink()
     with pytest.raises(InputError, match=r"extras\.npz is missing or damaged"):
-        read_records(tmp_path)
+        read_graph(tmp_path)
+
+
+@pytest.mark.parametrize("shards", ["", "test-*"])
+def test_documents_bring_their_links(shards, export, split, tmp_path, small_shards):
+    pack(export, split, tmp_path)
+    names = np.concatenate([export.link_ids, export.references.ids.to_pylist()])
+    cites = np.hstack([export.citations.toarray(), export.references.cites.toarray()])
+    cited_by = np.hstack([export.citations.toarray().T, export.references.cited_by.toarray()])
+    rows = []
+    for chunk in read_documents(tmp_path / shards, export.schema):
+        links, ids = chunk.references, np.array(chunk.references.ids.to_pylist())
+        for place, row in enumerate(map(export.ids.tolist().index, chunk.ids)):
+            assert chunk.link_ids[place] == export.link_ids[row]
+            for found, expected in ((links.cites, cites), (links.cited_by, cited_by)):
+                assert sorted(ids[found[[place]].indices]) == sorted(names[expected[row]])
+            rows.append(row)
+    assert rows == (split.rows(Role.TEST, Role.NEW).tolist() if shards else list(range(60)))
+    assert all(
+        chunk.references is None for chunk in read_documents(tmp_path / shards, export.schema, links=False)
+    )
