@@ -40,8 +40,11 @@ def _example(columns, **changes):
 
 
 def _link_table(ids, outside_ids, multi=False):
-    rows = np.random.default_rng(0).dirichlet(np.ones(len(CLASSES)), (len(ids) + len(outside_ids), 1))
-    return LinkTable.of(ids, outside_ids, rows, LinkNetwork({"trust": np.float32(2)}, multi))
+    rng = np.random.default_rng(0)
+    rows = rng.dirichlet(np.ones(len(CLASSES)), (len(ids) + len(outside_ids), 1))
+    shapes = {"mix": (2, 3), "own": (), "trust": (4, 5), "offsets": (4, 3), "pairs": (6, 3)}
+    weights = {name: np.asarray(rng.uniform(0, 0.5, shape), np.float32) for name, shape in shapes.items()}
+    return LinkTable.of(ids, outside_ids, rows, LinkNetwork(weights, multi))
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from nsl_nodenet import load, read_graph
@@ -77,7 +77,7 @@ def trained(make_example, make_links, tmp_path_factory):
     return load(path), caller(path), folder / "new.tsv"
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes
 @given(rows=st.lists(st.fixed_dictionaries(CELLS), min_size=1, max_size=5), data=st.data())
 def test_a_row_gets_one_answer_alone_in_any_chunk_and_through_the_saved_model(trained, rows, data):
     model, call, file = trained
