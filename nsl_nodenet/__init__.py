@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from nsl_nodenet.api.publishing import train
     from nsl_nodenet.api.report.plots import plot_comparison, plot_losses
     from nsl_nodenet.export.commands import serving_commands
+    from nsl_nodenet.features.encoder import Encoder
     from nsl_nodenet.graph import Graph
     from nsl_nodenet.graph.diagnostics import diagnose
     from nsl_nodenet.models.aggregation import Adjacency, GraphConvolution, Readout
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Adjacency": "models.aggregation",
+    "Encoder": "features.encoder",
     "Graph": "graph",
     "GraphConvolution": "models.aggregation",
     "GraphRegularization": "models.regularization",
@@ -61,6 +63,7 @@ _MODULES = {
 __all__ = [
     "MLP",
     "Adjacency",
+    "Encoder",
     "Graph",
     "GraphConvolution",
     "GraphRegularization",

@@ -20,9 +20,9 @@ print("heavy:", sorted({"tensorflow", "keras", "pandas", "sklearn"} & set(sys.mo
 
 
 def test_the_public_names():
-    names = """Adjacency Graph GraphConvolution GraphRegularization InputError MLP Model NodeNet Readout
-    __version__ build_graph compare dataset diagnose graph_config load nsl pack pack_nbrs plot_comparison
-    plot_losses read_graph serving_commands similar to_tensor train"""
+    names = """Adjacency Encoder Graph GraphConvolution GraphRegularization InputError MLP Model NodeNet
+    Readout __version__ build_graph compare dataset diagnose graph_config load nsl pack pack_nbrs
+    plot_comparison plot_losses read_graph serving_commands similar to_tensor train"""
     assert dir(nsl_nodenet) == names.split()
     assert all(getattr(nsl_nodenet, name) for name in names.split())
     assert not hasattr(nsl_nodenet, "Nodenet")

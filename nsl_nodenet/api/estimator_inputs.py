@@ -61,7 +61,10 @@ def checked_target(target: Any) -> Any:
 
 def checked_documents(estimator: Any, documents: Any, *, fitting: bool) -> Any:
     """A matrix as scikit-learn checks it, texts as a table, and any other source as it is."""
-    if isinstance(documents, pd.DataFrame):
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is not None and isinstance(documents, np.ndarray) and documents.shape[1:] == names.shape:
+        return pd.DataFrame(documents, columns=names)
+    if isinstance(documents, pd.DataFrame) and not _is_bare_matrix(documents):
         if fitting:  # later tables are matched by their columns' names, in any order
             validate_data(estimator, documents, skip_check_array=True)
         return documents
@@ -89,6 +92,10 @@ def accuracy(predicted: np.ndarray, target: Any, sample_weight: Any) -> float:
     right = np.equal(*(by_name(each.membership.toarray(), each.classes, names) for each in (truth, given)))
     weights = truth.known * (1.0 if sample_weight is None else np.asarray(sample_weight))
     return float(np.average(right.all(axis=1), weights=weights))
+
+
+def _is_bare_matrix(table: pd.DataFrame) -> bool:
+    return isinstance(table.columns, pd.RangeIndex) and all(dtype.kind in "biuf" for dtype in table.dtypes)
 
 
 def _holds_texts(documents: Any) -> bool:

@@ -18,7 +18,7 @@ from nsl_nodenet import InputError, NodeNet
 from nsl_nodenet.training.settings import Settings
 
 CANNOT_APPLY = {
-    "check_classifiers_classes": "-1 marks an unlabelled row, as for scikit-learn's semi-supervised estimators",
+    "check_classifiers_classes": "-1 marks an unlabelled row, as in semi-supervised estimators",
     "check_class_weight_classifiers": "class_weight is 'none' or 'balanced', not a weight for each class",
 }
 

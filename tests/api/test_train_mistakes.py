@@ -15,7 +15,8 @@ def folder(graph, tmp_path_factory):
     (folder / "ragged.csv").write_text("id,size,label\na,1,x\nb,2,y,extra,cells\nc,3,x\nd,4,y\n")
     (folder / "nodes.csv").write_text("id,size,label\na,1,x\nb,2,y\nc,3,x\nd,4,y\n")
     (folder / "edges.csv").write_text("source,target\np,q\nq,r\n")
-    pack(graph, make_split(graph, SplitOptions()), folder / "packed")
+    for name in ("whole", "packed"):
+        pack(graph, make_split(graph, SplitOptions()), folder / name)
     shard = next((folder / "packed").glob("train*"))
     shard.write_bytes(shard.read_bytes()[:-7])
     return folder
@@ -29,8 +30,8 @@ def folder(graph, tmp_path_factory):
         ("ragged.csv", "ragged.csv"),
         ("nodes.csv --edges edges.csv", "edge"),
         ("packed", "train-"),
-        ("packed --stream --ignore words", "--ignore"),
-        ("packed --stream --label other", "--label"),
+        ("whole --stream --ignore words", "--ignore"),
+        ("whole --stream --label other", "--label"),
         ("nodes.csv --out nodes.csv", "is the input"),
         ("demo --edges edges.csv --tensorboard edges.csv", "is the input"),
         ("nodes.csv --out nodes.csv/model", "Cannot write"),
