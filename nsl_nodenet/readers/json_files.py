@@ -16,12 +16,12 @@ from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.limits import MAX_ROW_BYTES
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.headers import HeaderClues
-from nsl_nodenet.readers.tables.nested import check_keys, record_columns
+from nsl_nodenet.readers.tables.nested import check_keys, index_keys, indexed_text, record_columns
 from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table
 from nsl_nodenet.readers.text import text_encoding
 from nsl_nodenet.records.manifest import FORMAT as RECORDS_FORMAT
 
-_BLOCK_CHARACTERS = 2**21
+_BLOCK_CHARACTERS = 2**23
 # The keys under which APIs put their rows, and those which show that an object is itself a row.
 _WRAPPERS = {"results", "items", "data", "records", "rows", "hits", "message", "response", "result", "entry"}
 _RECORD_KEYS = {"id", "doi", "title", "text", "abstract", "paperid", "paper_id", "pmid", "label"}
@@ -77,6 +77,7 @@ def _tables(
 ) -> Iterator[Table]:
     records: list[Any] = []
     numbers: list[int] = []
+    indexes: list[str] = []
     alone = first_line == 1 and sum(not text.isspace() for text in texts[:3]) == 1
     for number, text in enumerate(texts, first_line):
         if text.isspace():
@@ -90,8 +91,17 @@ def _tables(
             raise InputError(
                 f"{name}, line {number}: one row of over {MAX_ROW_BYTES >> 20} MiB, which is the limit."
             )
-        records += [value] if rows is None else rows
-        numbers += [number] if rows is None else range(1, len(rows) + 1) if alone else [number] * len(rows)
+        if rows is not None:
+            records += rows
+            numbers += range(1, len(rows) + 1) if alone else [number] * len(rows)
+            continue
+        if isinstance(value, dict):
+            # An index is a hundred small lists. Kept for a whole block, they double the time of parsing.
+            indexes = index_keys(value) if len(records) < 8 and not indexes else indexes
+            for key in indexes:
+                value[key] = indexed_text(value.get(key))
+        records.append(value)
+        numbers.append(number)
     if set(map(type, records)) != {dict} or not all(records):
         for number, record in zip(numbers, records, strict=True):
             if not isinstance(record, dict | None):
@@ -173,13 +183,14 @@ def _has_rounded_integers(table: Table) -> bool:
 
 def node_link_tables(file: InputFile, encoding: str | None) -> tuple[Table, Table, bool] | None:
     """The nodes, the edges and whether they are directed, if the file is a graph in node-link form."""
-    with reading(file.name, UnicodeError, RecursionError):
+    with reading(file.name, UnicodeError, RecursionError), file.path.open("rb") as stream:
+        head = stream.read(2**16).replace(b"\0", b"")
+        if not re.match(rb'[^[{]*\{[^[]*"(nodes|links|edges)"\s*:\s*\[', head) or re.search(
+            rb"\}\s*\n\{", head
+        ):
+            return None
         encoding, notes = text_encoding(file, encoding)
-        with file.path.open(encoding=encoding) as stream:
-            head = stream.read(2**16)
-            if not re.match(r'(?s)\s*\{[^[]*"(nodes|links|edges)"\s*:\s*\[', head) or "}\n{" in head:
-                return None
-            graph = _parsed(head + stream.read(), file.name, 1)
+        graph = _parsed(file.path.read_text(encoding), file.name, 1)
     if not _are_objects(graph.get("nodes")) or "id" in graph:
         return None
     lists = graph["nodes"], graph.get("links") or graph.get("edges") or []

@@ -58,10 +58,13 @@ class TablePart:
         by_name = bool(_EDGE_NAMES.search(name))
         if by_name != bool(_NODE_NAMES.search(name)) and not self.omits_keys:
             return by_name
-        first = next(self.chunks(HeaderClues(is_node=lambda _: False)), None)
-        if first is not None and by_name and len(first.columns) <= 3:
-            return True
-        return first is not None and edge_ends(list(first.columns)) is not None
+        try:
+            first = next(self.chunks(HeaderClues(is_node=lambda _: False)), None)
+        except InputError:
+            return False  # if it cannot be read as nodes either, that message is the one to give
+        # A database may call its export citations.json.
+        names = list(first.columns) if first else []
+        return (by_name and len(names) <= 3 and self.omits_keys) or edge_ends(names) is not None
 
 
 def held_part(table: Table, file: InputFile | None = None, **facts: bool) -> TablePart:

@@ -47,7 +47,7 @@ def test_several_labels_agree_if_they_overlap():
         (
             NODES,
             [("A1", "B1")],
-            r"None of the 1 edges.*100%.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*with id",
+            r"None of the 1 edges.*100%.*'A1', 'B1'.*column 'id' look like 'a', 'b', 'c'.*edge_source",
         ),
         (NODES, [("a", "a")], r"1 self-loop\)"),
     ],

@@ -221,18 +221,13 @@ def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph
     ids = link_ids(table, columns.ids, columns.form, columns.first_row)
     cites, cited_by = column_lists(table, columns)
     codes, outside = match_ids(joined([cites.ids, cited_by.ids]), ids)
-    sources = np.concatenate([cites.rows, codes[len(cites.rows) :]])
-    targets = np.concatenate([codes[: len(cites.rows)], cited_by.rows])
     count = graph.node_count
-    inside = (sources < count) & (targets < count) & (sources != targets)
-    beyond = (sources >= count) | (targets >= count)
-    shape = (count, len(outside))
-    references = References(
-        outside,
-        pair_matrix(cites.rows, codes[: len(cites.rows)] - count, shape),
-        pair_matrix(cited_by.rows, codes[len(cites.rows) :] - count, shape),
-    )
-    pairs = [(sources[inside], targets[inside])]
+    pairs, beyond = [], []
+    for lists, own in zip((cites, cited_by), np.split(codes, [len(cites.rows)]), strict=True):
+        inner = (own < count) & (own != lists.rows)
+        pairs.append((lists.rows[inner], own[inner]) if lists is cites else (own[inner], lists.rows[inner]))
+        beyond.append(pair_matrix(lists.rows, own - count, (count, len(outside))))
+    counts = sum(len(starts) for starts, _ in pairs), int((codes >= count).sum())
     if columns.form == "titles" and columns.cites:
         pairs += _pairs_by_doi(table, columns.cites)
     weights = np.ones(sum(len(starts) for starts, _ in pairs), np.float32)
@@ -244,9 +239,9 @@ def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph
     graph = with_edges(graph, starts, ends, weights, options.directed)
     return replace(
         graph,
-        references=references if len(outside) else None,
-        edge_counts=replace(graph.edge_counts, outside=int(beyond.sum())),
-        notes=(*graph.notes, _listed_note(graph, int(inside.sum()), int(beyond.sum()))),
+        references=References(outside, *beyond) if len(outside) else None,
+        edge_counts=replace(graph.edge_counts, outside=counts[1]),
+        notes=(*graph.notes, _listed_note(graph, *counts)),
     )
 
 

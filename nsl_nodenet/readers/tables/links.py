@@ -242,7 +242,7 @@ class _Probe:
             # Tags and prose share a few words with ids that are words.
             if named or share > 0.9 or (hits > 1 and not (free_text and form != "dois")):
                 # In free text, a DOI is surer than a title or any other word.
-                found.append(_Match(hits / 2 if free_text and form != "dois" else hits, name, ids, form))
+                found.append(_Match(0.8 * hits if free_text and form != "dois" else hits, name, ids, form))
         if not given and not several and not any(match.hits for match in found):
             return None
         return _best(found)

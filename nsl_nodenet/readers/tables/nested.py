@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,7 +60,7 @@ def expanded(table: "Table", keep: Collection[str] = ()) -> "Table":
             values = cells.to_pylist()
         elif is_export and is_string(cells.type) and (name not in keep or "inverted" in name.casefold()):
             examples = cells.slice(0, 1000).drop_null().slice(0, 20).to_pylist()
-            if any(map(_OBJECT.match, examples)) and all(cell[:1] in "[{" for cell in examples):
+            if any(map(_OBJECT.match, examples)) and all(cell[:1] in "[{nN" for cell in examples):
                 values = list(map(_written_value, cells.to_pylist()))
         columns |= {name: cells} if values is None else dict(_Flattener(table.name, []).values(name, values))
     return replace(table, columns=columns)
@@ -124,7 +124,7 @@ class _Flattener:
             for child, cells in self.values(name, list(chain.from_iterable(lists)), True):
                 yield child, _regrouped(cells, ends)
         elif _are_inverted_indexes(name, values):
-            yield name, cells_of(list(map(_text, values)))
+            yield name, cells_of(list(map(indexed_text, values)))
         else:
             yield from self.objects(name, [one if isinstance(one, dict) else {} for one in values], in_list)
             if not all(issubclass(one, dict) for one in types):
@@ -136,12 +136,9 @@ def _empty(values: Sequence[Any]) -> Cells:
 
 
 def _lists_objects(values: list[Any]) -> bool:
-    """Goes by the first and last item of each list, so that long lists of ids cost nothing."""
-    return any(
-        isinstance(one[0], dict) or isinstance(one[-1], dict)
-        for one in values
-        if isinstance(one, _LISTS) and len(one)
-    )
+    """Goes by the first and last item of some lists, so that long lists of ids cost nothing."""
+    lists = islice((one for one in values if isinstance(one, _LISTS) and len(one)), 100)
+    return any(isinstance(one[0], dict) or isinstance(one[-1], dict) for one in lists)
 
 
 def _regrouped(cells: Cells, ends: np.ndarray) -> Cells:
@@ -177,13 +174,26 @@ def _are_inverted_indexes(name: str, values: list[Any]) -> bool:
     return set(map(type, places)) == {int} and sorted(places) == list(range(len(places)))
 
 
-def _text(index: Any) -> str | None:
+def index_keys(record: dict[str, Any]) -> list[str]:
+    """The keys under which this record, and so perhaps the next, holds an inverted index."""
+    return [key for key, value in record.items() if _are_inverted_indexes(key, [value])]
+
+
+def indexed_text(index: Any) -> Any:
+    """The text whose words an inverted index places. Any other value stays as it is."""
     if not isinstance(index, dict):
-        return index if isinstance(index, str) else None
+        return index
     if "IndexLength" in index:
         index = index.get("InvertedIndex") or {}
     try:
-        words = {place: word for word, places in index.items() if places is not None for place in places}
-        return " ".join(map(words.__getitem__, sorted(words)))
+        try:
+            words = [""] * sum(map(len, index.values()))
+            for word, places in index.items():
+                for place in places:
+                    words[place] = word
+        except (IndexError, TypeError):  # some words are left out, which takes twice as long
+            at = {place: word for word, places in index.items() if places is not None for place in places}
+            words = [at[place] for place in sorted(at)]
+        return " ".join(words)
     except (TypeError, AttributeError):
         return None

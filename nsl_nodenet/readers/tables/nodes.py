@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Labels, edgeless
@@ -57,6 +58,7 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     # The references can be most of a file, so they are let go before its text is copied.
     kept = {name: cells for name, cells in table.columns.items() if name not in reasons or name in typed}
     table = replace(table, columns=dict.fromkeys(table.columns, table.empty_column()) | kept)
+    pa.default_memory_pool().release_unused()
     for label in label_columns:
         reasons |= label_siblings(table, label)
     taken = {*label_columns, *({id_column, split_column} - typed)}
