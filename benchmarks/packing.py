@@ -100,9 +100,12 @@ def whole_graph(node_count: int) -> None:
     print_table([f"{node_count:,} nodes, {10 * node_count:,} edges", "Cost"], rows)
 
 
-_IMPORTS = "import sys; from nsl_nodenet.records import reading, stream; folder = sys.argv[1]\n"
+_IMPORTS = (
+    "import sys; from nsl_nodenet import read_graph; from nsl_nodenet.records import stream; "
+    "folder = sys.argv[1]\n"
+)
 _READERS = {
-    "`read_records`": "reading.read_records(folder)",
+    "`read_graph`": "read_graph(folder)",
     "`PackedGraph.structure`": "stream.PackedGraph(folder).structure",
     "One shuffled pass of `blocks(4096)`": "for _ in stream.PackedGraph(folder).blocks(4096, seed=0): pass",
 }

@@ -1,5 +1,8 @@
 """GraphRegularization as NSL's users write it: `dataset`, `compile` and `fit`."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -56,7 +59,10 @@ def sequential():
 
 
 def on_text_and_words():
-    inputs = {"title": keras.Input((), dtype="string"), "words": keras.Input((WIDTH,))}
+    inputs = {
+        "title": keras.Input((), dtype="string", name="title"),
+        "words": keras.Input((WIDTH,), name="words"),
+    }
     terms = keras.layers.TextVectorization(output_mode="multi_hot", vocabulary=["graphs", "images", "speech"])
     joined = keras.layers.Concatenate()([terms(inputs["title"]), inputs["words"]])
     return keras.Model(inputs, keras.layers.Dense(CLASSES)(joined))
@@ -188,3 +194,14 @@ def test_saving_writes_the_base_model(whole, tmp_path):
 def test_mistakes_are_explained(build, options, message, folder):
     with pytest.raises(InputError, match=message):
         GraphRegularization(build(), **options)(next(iter(dataset(folder, "test")))[0])
+
+
+@pytest.mark.slow
+def test_the_examples_of_the_nsl_page_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "nsl.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    variables = {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, variables)
+    assert variables["accuracy"] > 0.4 and Path("base.keras").is_file()
+    assert variables["model"].history.history["scaled_graph_loss"][-1] > 0
