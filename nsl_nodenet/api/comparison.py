@@ -20,6 +20,7 @@ from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Role, Split, SplitOptions, make_split
 from nsl_nodenet.progress import progress_bar
 from nsl_nodenet.serving.decisions import Decisions
+from nsl_nodenet.training import baselines
 from nsl_nodenet.training.settings import RECIPES, Settings
 from nsl_nodenet.training.sources import InMemory, NodeSource
 
@@ -65,7 +66,6 @@ def compare(
 
 def _trial(method: str, source: NodeSource, split: Split, seed: int) -> Trial:
     # TensorFlow loads only once the input has proved usable.
-    from nsl_nodenet.training import baselines
     from nsl_nodenet.training.fitting import train
 
     recipe, labels = method.removesuffix("-shuffled"), source.graph.labels

@@ -27,7 +27,7 @@ from nsl_nodenet.progress import log
 from nsl_nodenet.serving.drift import Usual
 from nsl_nodenet.serving.model import Model
 from nsl_nodenet.training.settings import Settings
-from nsl_nodenet.training.sources import NodeSource
+from nsl_nodenet.training.sources import Features, NodeSource
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,7 @@ class Fit:
         model: The one to ship, with its card.
         tests: By situation, and under `MLP_ALONE`. They come from before the last pass.
         history: The losses, a row per run, term and step.
+        features: The encoded nodes, for the report.
     """
 
     model: Model
@@ -45,16 +46,13 @@ class Fit:
     split: Split
     tests: dict[str, HeldOut]
     history: pd.DataFrame
+    features: Features
 
     @property
     def scores(self) -> dict[str, Scores | None]:
         return {
             name: self.tests[name].scores if name in self.tests else None for name in (*SITUATIONS, MLP_ALONE)
         }
-
-    @property
-    def baseline(self) -> dict[str, Scores]:
-        return {}
 
 
 def deal(source: NodeSource, options: SplitOptions, continued: Model | None, rival: Model | None) -> Split:
@@ -77,10 +75,8 @@ def fit(
     source: NodeSource, split: Split, settings: Settings, seed: int, continued: Model | None, **training: Any
 ) -> tuple[Fit, Callable[[], None]]:
     """Also returns the function that discards the checkpoint. `training` goes to `training.fitting.train`."""
-    from nsl_nodenet.training.distribution import default_strategy
     from nsl_nodenet.training.fitting import train  # TensorFlow loads only once the input has proved usable
 
-    training["strategy"] = training["strategy"] or default_strategy()
     began, graph = time.perf_counter(), source.graph
     trained = train(source, split, settings, seed=seed, warm_start=continued, **training)
     model = trained.model
@@ -96,7 +92,7 @@ def fit(
         trained = trained.finished()
     known = lineage.known_documents(source, split, trained.in_graph, finishes, continued)
     model = replace(trained.model, known=known, decisions=decisions, usual=usual)
-    done = Fit(model, source, split, tests, history_of(trained.runs))
+    done = Fit(model, source, split, tests, history_of(trained.runs), trained.features)
     card = {
         "data": _data_card(graph, split),
         "settings": asdict(settings.resolved()) | trained.chosen | {"seed": seed},

@@ -14,8 +14,7 @@ from nsl_nodenet.readers.tables.conform import conform
 from nsl_nodenet.records.reading import is_packed_folder
 from nsl_nodenet.records.stream import PackedGraph
 from nsl_nodenet.serving.model import Model
-from nsl_nodenet.training.memory import fits_in_memory
-from nsl_nodenet.training.sources import InMemory, NodeSource, Packed
+from nsl_nodenet.training.sources import InMemory, NodeSource, Packed, fits_in_memory
 
 
 def open_source(

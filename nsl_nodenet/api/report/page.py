@@ -12,7 +12,7 @@ import pyarrow as pa
 from nsl_nodenet import storage
 from nsl_nodenet.api import summary
 from nsl_nodenet.api.fitting import Fit
-from nsl_nodenet.api.held_out import SITUATIONS, headline
+from nsl_nodenet.api.held_out import SITUATIONS, Predicted, headline, score_held_out
 from nsl_nodenet.api.history import exported_curves
 from nsl_nodenet.api.report import accuracy
 from nsl_nodenet.api.report.charts import colour, render
@@ -22,9 +22,11 @@ from nsl_nodenet.api.report.plots import loss_charts
 from nsl_nodenet.features.transform import spread_sample
 from nsl_nodenet.graph import Column, Role
 from nsl_nodenet.graph.columns import stack_columns
+from nsl_nodenet.serving.decisions import Decisions
 from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.page import Page
 from nsl_nodenet.serving.writers import table_writer
+from nsl_nodenet.training.baselines import quick_baseline
 from nsl_nodenet.version import __version__
 
 DOUBTS_FILE = "doubtful_labels.csv"
@@ -56,8 +58,8 @@ class Report:
 
     @cached_property
     def doubts(self) -> pa.Table:
-        rows, columns = self._documents(self._labelled, self._checked_count)
-        return doubtful_labels(self._graph, rows, self._fit.model.encoder.transform(columns))
+        rows = spread_sample(self._labelled, self._checked_count)
+        return doubtful_labels(self._graph, rows, self._fit.features.take(rows))
 
     @cached_property
     def page(self) -> Page:
@@ -71,7 +73,6 @@ class Report:
             "graph": graph,
             "model": fit.model,
             "scores": fit.scores,
-            "baseline": fit.baseline,
             "figure": lambda value: summary.figure(value, graph.labels.multi),
             "warning": summary.warning(fit.scores),
             "expectation": summary.what_to_expect(fit.scores, card),
@@ -88,12 +89,21 @@ class Report:
         )
 
     def _tested(self, by_size: np.ndarray) -> dict[str, Any]:
-        graph, tests = self._graph, self._fit.tests
+        graph, tests, split = self._graph, self._fit.tests, self._fit.split
         if (name := headline(tests)) is None:
             return {"tested": None}
         shown = {situation: tests[situation] for situation in SITUATIONS if situation in tests}
         test, multi = tests[name], graph.labels.multi
+        answers, learnt = quick_baseline(graph, split, self._fit.features)
+        linear = {
+            situation: score_held_out(
+                Predicted(*pair), graph.labels.classes, Decisions(), graph.labels, split
+            )
+            for situation, pair in answers.items()
+        }
         return {
+            "linear": linear,
+            "linear_sample": learnt if learnt < len(split.rows(Role.TRAIN)) else None,
             "tested": test.scores,
             "tested_title": SITUATIONS[name],
             "confusion": accuracy.decision_counts(test)
