@@ -64,6 +64,14 @@ def test_notebooks_store_no_outputs_and_install_alike():
     assert "%pip install" in install
 
 
+def test_a_notebook_opened_alone_stops_at_once_with_what_to_set(run, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.distributions", lambda **_: [])
+    monkeypatch.delenv("NSL_NODENET_PROJECT", raising=False)
+    with pytest.raises(RuntimeError, match="Set PROJECT"):
+        run(read("3-the-paper"))
+
+
+@pytest.mark.slow
 def test_the_pipeline(run):
     variables, shown = run(read("1-pipeline", "SOURCE, EPOCHS = 'demo', 5"))
     assert variables["accuracy"] > 0.55 and variables["wrapped"].base_model is variables["mlp"]
@@ -71,6 +79,7 @@ def test_the_pipeline(run):
     assert all(part in shown for part in ("Ready to train", "NL_num_nbrs", "<svg", "truth", "<iframe"))
 
 
+@pytest.mark.slow
 def test_your_own_data_in_a_real_kernel_that_imported_keras_and_tensorflow_first(tmp_path, monkeypatch):
     # A kernel of this interpreter, whichever others are registered on the machine.
     kernel = tmp_path / "jupyter" / "kernels" / "here" / "kernel.json"
@@ -83,18 +92,23 @@ def test_your_own_data_in_a_real_kernel_that_imported_keras_and_tensorflow_first
     NotebookClient(notebook, kernel_name="here", timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     printed = "".join(output.get("text", "") for output in outputs)
-    assert all(part in printed for part in ("docker run", '"instances"', '"predictions"'))
+    assert all(part in printed for part in ("docker run", "neither has learnt", "saved_models/topics/2"))
+    (answer,) = json.loads(re.search(r'{"predictions".*', printed)[0])["predictions"]
+    assert answer["label"] == "databases"
     shown = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
-    assert all(part in shown for part in ("Confusion matrix", "p_vision", "<td>title: object</td>"))
+    assert all(part in shown for part in ("Confusion matrix", "p_theory", "<td>cites: P", "(for a person)"))
     assert "Warning" not in printed
 
 
+@pytest.mark.slow
 def test_the_paper(run):
     variables, shown = run(read("3-the-paper", "SOURCES = ['demo']"))
     assert variables["accuracies"]["ours"]["demo"] > 60
+    assert variables["answers"]["default recipe: the graph's answer"]["demo"] > 80
     assert all(part in shown for part in ("Graph loss", "Validation loss", "NGL with dropout"))
 
 
+@pytest.mark.slow
 def test_from_adjacency_to_gnn(run):
     variables, shown = run(read("4-from-adjacency-to-gnn", "SOURCE, SEEDS = 'demo', 1"))
     assert variables["comparison"].methods == variables["methods"]
@@ -106,14 +120,17 @@ def examples(language):
     return re.findall(rf"```{language}\n(.*?)```", API_PAGE.read_text(encoding="utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_python_examples_of_the_api_page():
     variables = {}
     for example in examples("python"):
         exec(example, variables)
-    assert variables["loaded"].classes == variables["model"].classes_
+    assert variables["loaded"].classes == tuple(variables["model"].classes_)
+    assert variables["done"].version.endswith("2")
     assert Path("report.html").is_file()
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_api_page(capsys):
     for line in "".join(examples("sh")).splitlines():
         assert not main(shlex.split(line)[1:])
