@@ -17,12 +17,13 @@ _OPEN_QUOTE = r'"[^"]*(?:""[^"]*)*'
 
 
 def text_blocks(
-    file: InputFile, encoding: str, delimiter: str, size: int, padded: bool = False
+    file: InputFile, encoding: str, delimiter: str, size: int, padded: bool, quoted: bool = True
 ) -> Iterator[tuple[str, int | None]]:
     """Whole rows, about `size` characters at a time, and where a quote that is never closed starts.
 
     Args:
         padded: Whether spaces follow the delimiter.
+        quoted: Whether quotation marks may enclose a cell. If not, they are part of it.
     """
     with open_text(file, encoding) as stream:
         text, wanted = "", size
@@ -34,11 +35,10 @@ def text_blocks(
                 return
             if at_end:
                 text = text.rstrip("\r\n") + "\n"
-            block = _requoted(
-                _unpadded(text, delimiter) if padded else text,
-                delimiter,
-                complete=at_end or len(text) > size + MAX_ROW_BYTES,
-            )
+            rows = _unpadded(text, delimiter) if padded else text
+            if not quoted and '"' in rows:
+                rows = re.sub(f"[^{delimiter}\r\n]+", lambda cell: _in_quotes(cell[0]), rows)
+            block = _requoted(rows, delimiter, complete=at_end or len(text) > size + MAX_ROW_BYTES)
             if block is None:
                 wanted = 2**10 if wanted == size else 2 * wanted
             else:
@@ -74,8 +74,12 @@ def _requoted(text: str, delimiter: str, complete: bool) -> tuple[str, int | Non
         start = _end(cell, text, end)
         if unclosed is None and text.count('"', end, start) % 2:
             unclosed = sum(map(len, pieces))
-        pieces.append('"' + text[end:start].replace('"', '""') + '"')
+        pieces.append(_in_quotes(text[end:start]))
     return "".join([*pieces, text[start:]]), unclosed
+
+
+def _in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -40,6 +40,7 @@ class _Layout:
         width: How many cells most rows have. It differs from the header's if they end in a delimiter.
         padded: Whether spaces follow the delimiter.
         unnamed: How many cells beyond the header's are left out although they hold something.
+        quoted: Whether quotation marks may enclose a cell.
     """
 
     encoding: str
@@ -48,6 +49,7 @@ class _Layout:
     width: int
     padded: bool
     unnamed: int = 0
+    quoted: bool = True
 
 
 def delimited_tables(file: InputFile, encoding: str | None, clues: HeaderClues) -> Iterator[Table]:
@@ -96,9 +98,15 @@ def _find_layout(file: InputFile, encoding: str, clues: HeaderClues) -> _Layout 
         header = header._replace(names=column_names(["", *header.names], file.name))
     # Some databases add columns that their header lacks. Extra commas would more likely be text.
     unnamed = extra if extra > 1 and delimiter == "\t" else 0
-    return _Layout(
-        encoding, delimiter, header, max(width, len(header.names) - header.implied), padded, unnamed
+    # NSL's edge lists quote nothing, so their quotation marks belong to the ids, if nodes have such ids.
+    ends = (
+        cell for line in lines for cell in line.rstrip("\r\n").split(delimiter)[:2] if cell.startswith('"')
     )
+    bare = (
+        header.implied and delimiter == "\t" and clues.is_node is not None and all(map(clues.is_node, ends))
+    )
+    width = max(width, len(header.names) - header.implied)
+    return _Layout(encoding, delimiter, header, width, padded, unnamed, quoted=not bare)
 
 
 def _head(file: InputFile, encoding: str, delimiter: str, size: int, padded: bool) -> str:
@@ -126,7 +134,7 @@ def _chunks(file: InputFile, layout: _Layout, every_row: bool) -> Iterator[Table
     names, delimiter = layout.header.names, layout.delimiter
     size = max(_BLOCK_CHARACTERS, 2**13 * len(names))
     done = 0
-    for text, unclosed in text_blocks(file, layout.encoding, delimiter, size, layout.padded):
+    for text, unclosed in text_blocks(file, layout.encoding, delimiter, size, layout.padded, layout.quoted):
         if unclosed is not None and delimiter in ",;|":  # the others are often written without quoting
             above, uneven = parse(text[:unclosed] + "x", delimiter, 1)
             raise InputError(

@@ -244,6 +244,12 @@ def test_quotation_marks_in_a_tsv_that_quotes_nothing_are_text(write):
     assert read_graph(write("a.tsv", "id\ttitle\tlabel\r\n" + rows)).columns[0].values.tolist() == titles
 
 
+@pytest.mark.parametrize("ids", [['"a"', '"b', "c"], ["a", "b", "c"]])
+def test_quotation_marks_in_an_edge_list_belong_to_the_ids_that_have_them(ids, write):
+    edges = '"a"\t"b\n"b\tc\n' if ids[0] != "a" else '"a"\t"b"\n"b"\t"c"\n'
+    assert read_graph({"id": ids}, write("e.tsv", edges)).edge_count == 2
+
+
 def test_cells_of_many_lines_are_whole_throughout_a_large_file(write):
     rows = [(f"p{number}", f'One, "two"\n{number}\n' * 40) for number in range(7000)]
     graph = read_graph(write("a.csv", text([("id", "text"), *rows])))

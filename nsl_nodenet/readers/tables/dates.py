@@ -90,7 +90,7 @@ def _any_moments(
     unclear = [one if one and len({int(one[1]), int(one[3])} & {*range(13)}) == 2 else None for one in found]
     usual = "dmy" if any(one and one[2] == "." for one in unclear) else None
     shown = _shown_order(known)
-    order = _DATE_ORDER.settle(table, options, stored, shown, usual)
+    order = _DATE_ORDER.settle(table, options, stored, shown, usual, any(unclear))
     rows = np.flatnonzero(np.array(list(map(bool, unclear)))[codes])
     # A spreadsheet can leave one column in both orders, and then neither is safe for the unclear cells.
     against = next((one for one in map(_order_of, texts) if one and one != order), None)

@@ -51,6 +51,7 @@ class Notation:
         stored: str | None,
         shown: str | None = None,
         usual: str | None = None,
+        unclear: bool = False,
     ) -> str:
         """The way to read a column's unclear cells, or "" if nothing tells.
 
@@ -59,10 +60,13 @@ class Notation:
             shown: What the column's other cells show.
             usual: What such cells mean by custom. At prediction it comes before what other cells show,
                 which then only settle cells that could not be read alone.
+            unclear: Whether there are such cells. Without them, only training has to look further.
         """
         given = getattr(options, self.keyword)
         first = (shown or given) if stored is None else (given or stored or usual or shown)
-        return first or next(iter(self._shown_in(table)), usual or "")
+        if first or not (unclear or stored is None):
+            return first or ""
+        return next(iter(self._shown_in(table)), usual or "")
 
     def _shown_in(self, table: Table) -> list[str]:
         """The ways that the table's columns show, from left to right."""

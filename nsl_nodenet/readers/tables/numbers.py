@@ -117,7 +117,7 @@ def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | No
     # Programs write 1.234 for a fraction, but not those that put semicolons between cells.
     usual = "." if table.delimiter != ";" and (unclear & matches(tidy, r".*\..*")).any() else None
     shown = _shown_mark(tidy)
-    mark = _DECIMAL.settle(table, options, stored, shown, usual)
+    mark = _DECIMAL.settle(table, options, stored, shown, usual, unclear.any())
     rows = np.flatnonzero(unclear[codes])
     if mark or len(rows) > _RARE * known[codes].sum():
         _DECIMAL.check(table, name, options, rows, mark, shown)
