@@ -90,15 +90,5 @@ def decode_column(examples: Examples, spec: ColumnSpec, names: Sequence[str]) ->
     return spec.column(values)
 
 
-def stack_columns(batches: Sequence[Sequence[Column]]) -> tuple[Column, ...]:
-    """The rows of one batch after those of another."""
-    stacked = []
-    for parts in zip(*batches, strict=True):
-        values = [part.values for part in parts]
-        whole = sparse.vstack(values, format="csr") if sparse.issparse(values[0]) else np.concatenate(values)
-        stacked.append(Column(parts[0].name, parts[0].kind, whole, parts[0].parts))
-    return tuple(stacked)
-
-
 def _mismatch(name: str) -> RecordError:
     return RecordError(f"feature {name!r} does not fit the manifest. Were two packs mixed? Pack again")

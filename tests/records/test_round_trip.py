@@ -184,3 +184,18 @@ def test_documents_bring_their_links(shards, export, split, tmp_path, small_shar
     assert all(
         chunk.references is None for chunk in read_documents(tmp_path / shards, export.schema, links=False)
     )
+
+
+def test_a_folder_in_format_2_still_opens():
+    """The folder is never to be packed again: it stands for what users have stored."""
+    graph = read_graph(Path(__file__).parent / "format_2")
+    assert (graph.ids.tolist(), graph.roles.tolist()) == (list("abcde"), [1, 2, 3, 4, 0])
+    assert graph.labels.codes.tolist() == [0, 1, 0, 1, -1]
+    columns = {column.name: column for column in graph.columns}
+    assert columns["tags"].values[0] == "graph theory;trees"
+    assert (columns["score"].notation, columns["score"].values[1]) == (",", 2.25)
+    assert graph.link_ids[1] == "10.1000/b" and graph.schema.links.cites == "references"
+    assert np.argwhere(graph.citations.toarray()).tolist() == [[1, 0], [2, 0], [2, 1], [3, 1], [4, 3]]
+    outside = np.array(graph.references.ids.to_pylist())
+    assert outside[graph.references.cites.indices].tolist() == ["10.1000/x", "10.1000/x", "10.1000/y"]
+    assert graph.times.astype(int).tolist() == [2001, 2002, 2003, 2004, 2005]
