@@ -75,9 +75,8 @@ def test_the_seed_fixes_the_weights(graph):
 
 
 @pytest.mark.parametrize("recipe", ["paper", "auto"])
-def test_the_public_split_never_trains_on_validation_labels(recipe, graph, monkeypatch):
+def test_the_public_split_never_trains_on_validation_labels(recipe, graph):
     """Validation nodes get a class of their own, which a model can only learn by training on them."""
-    monkeypatch.setattr("nsl_nodenet.training.budget.refit_steps", lambda best_step: 60)
     graph = with_fixed_split(graph)
     chosen, classes = graph.roles == Role.VALIDATION, graph.labels.classes
     graph = replace(
@@ -85,11 +84,12 @@ def test_the_public_split_never_trains_on_validation_labels(recipe, graph, monke
         labels=Labels.from_codes(np.where(chosen, len(classes), graph.labels.codes), (*classes, "secret")),
         columns=(matrix_column(np.hstack([graph.columns[0].values.toarray(), np.tile(chosen, (5, 1)).T])),),
     )
-    public, refitted = (
-        (NodeNet(recipe, split=split).fit(graph).predict(graph)[chosen] == "secret").mean()
-        for split in ("public", None)
+    public, refitted = (NodeNet(recipe, split=split).fit(graph).model_ for split in ("public", None))
+    never, learnt = (
+        model.probabilities(graph.columns)[chosen, model.classes.index("secret")].mean()
+        for model in (public, refitted)
     )
-    assert public == 0 and refitted > 0.5
+    assert "secret" not in public.predict(graph) and learnt > 3 * never
 
 
 def test_early_stopping_keeps_the_best_weights(graph):

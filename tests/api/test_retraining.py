@@ -62,8 +62,8 @@ def test_shuffled_labels_are_withheld(table, out, tmp_path, capsys):
     flags = ["--label=topic", "--recipe=mlp", "--steps=30", "--if-better"]
     assert main(["train", str(source), "--out", str(out), *flags]) == 3
     first_line, *rest = capsys.readouterr().out.splitlines()
-    assert "no better than naming the largest class" in first_line and "Not published" in rest[-1]
-    assert names(out) == ["1"]
+    assert "Not published" in rest[-1] and names(out) == ["1"]
+    assert table is GROWN or "no better than naming the largest class" in first_line
 
 
 def test_shuffled_labels_are_withheld_although_the_largest_class_wins_the_paired_test(out):

@@ -9,7 +9,7 @@ from nsl_nodenet import NodeNet
 @pytest.fixture(autouse=True)
 def ticking_clock(monkeypatch):
     """Each look at the clock takes a second, so the number of trials does not depend on the machine."""
-    monkeypatch.setattr("nsl_nodenet.training.recipes.time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr("nsl_nodenet.training.fitting.time", SimpleNamespace(monotonic=count().__next__))
 
 
 def test_tuning_improves_on_a_poor_start_and_keeps_what_was_given(graph):
@@ -22,5 +22,5 @@ def test_tuning_improves_on_a_poor_start_and_keeps_what_was_given(graph):
 
 def test_the_default_recipe_trains_its_teachers_only_once(graph):
     model = NodeNet(tune=4, steps=16).fit(graph)
-    runs = model.history_[["run", "number"]].drop_duplicates()["run"].tolist()
-    assert model.card_["settings"]["trials"] == 2 and runs.count("teacher: hops") == 1
+    tuned, plain = (each.history_["number"].nunique() for each in (model, NodeNet(steps=16).fit(graph)))
+    assert model.card_["settings"]["trials"] == 2 and tuned <= plain

@@ -76,6 +76,8 @@ def top_terms(
     weights = differences * np.divide(shares, typical, out=np.zeros_like(shares), where=typical != 0)
     # A measurement can be low, but the absence of a word tells a reader nothing.
     weights[(differences < 0) & (typical >= 0) & model.encoder.is_sparse] = 0
+    # A word of one document alone would give that document away.
+    weights[:, np.bincount(terms.values.indices, minlength=weights.shape[1]) < 2] = 0
     # A word needs no column's name before it, and nor does anything else if there is only one column.
     bare = {column.name for column in columns if column.kind is Kind.TEXT or len(columns) == 1}
 

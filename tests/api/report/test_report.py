@@ -165,7 +165,7 @@ def test_a_streamed_graph_is_checked_too(tmp_path, test_size):
 
 
 def test_a_tiny_graph():
-    table = pd.DataFrame({"text": ["red fruit", "fast car", "old boat"] * 3, "label": list("abc") * 3})
+    table = pd.DataFrame({"text": ["red fruit", "fast car", "old boat"] * 3, "label": list("abcabcbca")})
     page = quick(table, test_size=0.6).report().html
     assert set(sections(page)) == SECTIONS - {"Accuracy by degree"}
     assert "expect anything from" in page and "expect about" not in page
