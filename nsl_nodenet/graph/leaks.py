@@ -117,7 +117,8 @@ def _spells_label(texts: np.ndarray, labels: Labels) -> bool:
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", text.casefold()))
+    """Symbols count too, or all texts and classes made of them would be equal."""
+    return set(re.findall(r"[^\W_]+|[^\x00-\x7f]", text.casefold())) or {text}
 
 
 def _marks_a_class(matrix: Any, labels: Labels) -> np.ndarray:

@@ -17,7 +17,7 @@ _DOCUMENTS = {
     "new_linked": "new documents with links",
     "new": "new documents",
 }
-_CANDIDATE_LOGITS = np.linspace(-6, 3, 91)
+_CANDIDATE_LOGITS, _CANDIDATE_SLOPES = np.linspace(-7, 3, 101), np.linspace(0, 0.8, 5)
 # A tag with this many validation examples gets a cut-off halfway between its own best and the shared one.
 _HALF_TRUST = 20
 _TABLE_ROWS = 200
@@ -146,22 +146,29 @@ class Decisions:
 
 
 def _fit_cutoffs(probabilities: np.ndarray, truth: np.ndarray) -> list[float]:
-    """The cut-off that is best for all tags, moved towards each tag's own best as far as it has examples."""
-    candidates = 1 / (1 + np.exp(-_CANDIDATE_LOGITS))
-    given, hits = np.zeros((2, len(candidates), truth.shape[1]))
+    """A rule shared by all tags, moved towards each tag's own best cut-off as far as it has examples."""
+    support, candidates = truth.sum(axis=0), 1 / (1 + np.exp(-_CANDIDATE_LOGITS))
+    given, hits = np.zeros((2, len(candidates), len(support)))
     for tag, (column, true) in enumerate(zip(probabilities.T, truth.T, strict=True)):
         given[:, tag], hits[:, tag] = (
             len(p) - np.sort(p).searchsorted(candidates) for p in (column, column[true])
         )
-    support = truth.sum(axis=0)
-    f1 = 2 * hits / np.maximum(given + support, 1)
-    micro_f1 = 2 * hits.sum(axis=1) / (given.sum(axis=1) + support.sum())
-    shared = _best_logit((micro_f1 + f1[:, support > 0].mean(axis=1))[:, None] / 2)
+    own = _about_best(_CANDIDATE_LOGITS[:, None], 2 * hits / np.maximum(given + support, 1))
+
+    # Models are shy of rare tags, so a rule is a level and how far below it a rarer tag's cut-off lies.
+    rarity = np.log((support.max() + 1) / (support + 1))
+    rules = np.concatenate([_CANDIDATE_LOGITS[:, None] - slope * rarity for slope in _CANDIDATE_SLOPES])
+    cells = _CANDIDATE_LOGITS.searchsorted(rules), np.arange(len(support))
+    right, labels = 2 * hits[cells], given[cells] + support
+    micro_f1 = right.sum(axis=1) / labels.sum(axis=1)
+    macro_f1 = (right / np.maximum(labels, 1)).sum(axis=1) / np.count_nonzero(labels, axis=1)
+    shared = _about_best(rules, (micro_f1 + macro_f1)[:, None] / 2)
+
     trust = support / (support + _HALF_TRUST)
-    return (1 / (1 + np.exp(-(shared + trust * (_best_logit(f1) - shared))))).round(4).tolist()
+    return (1 / (1 + np.exp(-(shared + trust * (own - shared))))).round(5).tolist()
 
 
-def _best_logit(f1: np.ndarray) -> np.ndarray:
-    """For each column, the middle of the candidates that are about best, which is steadier than the best."""
+def _about_best(logits: np.ndarray, f1: np.ndarray) -> np.ndarray:
+    """The middle of the candidate rows that are about best, which is steadier than the very best."""
     weights = np.exp((f1 - f1.max(axis=0)) / 0.01)
-    return _CANDIDATE_LOGITS @ weights / weights.sum(axis=0)
+    return (logits * weights).sum(axis=0) / weights.sum(axis=0)

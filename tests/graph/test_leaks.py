@@ -90,3 +90,10 @@ def test_a_wide_table_loses_only_its_leaks(density):
     matrix = np.column_stack([cells, slipped(CODES, 0.01), SUBFIELDS, CODES == 2, slipped(CODES, 0.15)])
     parts = (*map(str, range(2000)), "recoded", "subfield", "marker", "strong")
     assert leaks(matrix_column(matrix, parts=parts)) == ["recoded", "subfield", "marker"]
+
+
+@pytest.mark.parametrize("symbols", ["😀🎉🔥💧", "+-*/"])
+def test_texts_of_symbols_do_not_spell_classes_of_symbols(symbols):
+    rng = np.random.default_rng(0)
+    texts = column([" ".join(rng.choice(list(symbols), 5)) for _ in range(ROWS)], kind=Kind.TEXT)
+    assert leaks(texts, labels=Labels.from_codes(CODES, ["👍", "👎", "?"])) == []

@@ -83,3 +83,10 @@ def test_a_few_right_answers_do_not_prove_a_high_precision():
 def test_a_precision_that_cannot_be_asked_for_is_refused(precision, message):
     with pytest.raises(InputError, match=message):
         Decisions().check_precision(precision)
+
+
+def test_a_model_that_is_shy_of_rare_tags_gets_lower_cut_offs_for_them():
+    probabilities, truth = tags(3000, 0)
+    shy = probabilities * np.geomspace(1, 0.05, 20).astype("f4")
+    cutoffs = Decisions.fit({"new": (shy, truth)}, multi=True).cutoffs_for("new")
+    assert cutoffs[-1] < cutoffs[0] / 5
