@@ -54,7 +54,7 @@ def tags(seed: int, _: argparse.Namespace) -> Cells:
     features = TfidfVectorizer(sublinear_tf=True).fit(texts[split.roles != Role.NEW]).transform(texts)
 
     def probabilities(strength: float, taught: np.ndarray, asked: np.ndarray) -> np.ndarray:
-        linear = LogisticRegression(C=strength, class_weight="balanced", solver="liblinear", dual=True)
+        linear = LogisticRegression(C=strength, class_weight="balanced", solver="liblinear")
         return OneVsRestClassifier(linear).fit(features[taught], truth[taught]).predict_proba(features[asked])
 
     def scored(given: np.ndarray, rows: np.ndarray, cutoff: float) -> Scores:

@@ -11,7 +11,6 @@ from nsl_nodenet.graph.graph import Graph
 from nsl_nodenet.graph.labels import Labels
 from nsl_nodenet.split_options import Role
 
-
 _SAMPLED_EDGES = 200_000
 
 
