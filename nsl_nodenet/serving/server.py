@@ -5,8 +5,9 @@ import json
 import re
 import socket
 import threading
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Sequence
 from contextlib import asynccontextmanager
+from itertools import accumulate, pairwise
 from typing import Any
 from urllib.parse import quote
 
@@ -33,6 +34,8 @@ _MAX_FORM_BYTES = 2**20
 _BODY_SECONDS = 30
 # Handing a request to a thread costs more than answering a small one. A large one would hold the others up.
 _THREAD_FROM_BYTES = 2**15
+# The encoder has a short cut for one document, which fewer than this do not make up for.
+_BATCH_FROM_REQUESTS = 4
 _CALL = re.compile(
     r"(?P<name>[^/]+?)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>:predict|:classify|:regress|/metadata|)"
@@ -58,7 +61,9 @@ def serve(path: storage.Location, host: str = "127.0.0.1", port: int = 8501) -> 
             f"Serving {versions.name}, version {versions.current.version}. Try it at {address}/ or post to\n"
             f"{address}/v1/models/{quote(versions.name)}:predict"
         )
-        config = uvicorn.Config(application(versions), log_level="warning", access_log=False, ws="none")
+        config = uvicorn.Config(
+            application(versions), log_level="warning", access_log=False, proxy_headers=False, ws="none"
+        )
         uvicorn.Server(config).run([listener])
 
 
@@ -136,21 +141,22 @@ class _Batches:
 
     def _run_all(self, signatures: Signatures, key: Hashable) -> None:
         waiting = [(request, answer) for request, answer in self._waiting.pop(key) if not answer.cancelled()]
-        try:
-            first, start = waiting[0][0], 0
-            arrays = {
-                name: np.concatenate([each.arrays[name] for each, _ in waiting]) for name in first.arrays
-            }
-            outputs = signatures.run(first.signature, arrays)
-        except Exception as error:
-            for _, answer in waiting:
-                answer.set_exception(error)
-            return
-        for request, answer in waiting:
-            answer.set_result(
-                {name: values[start : start + request.count] for name, values in outputs.items()}
-            )
-            start += request.count
+        for group in [waiting] if len(waiting) >= _BATCH_FROM_REQUESTS else [[each] for each in waiting]:
+            try:
+                results = _run_together(signatures, [request for request, _ in group])
+            except Exception as error:  # each request's handler reports it
+                for _, answer in group:
+                    answer.set_exception(error)
+            else:
+                for (_, answer), outputs in zip(group, results, strict=True):
+                    answer.set_result(outputs)
+
+
+def _run_together(signatures: Signatures, requests: Sequence[Predict]) -> list[Arrays]:
+    arrays = {name: np.concatenate([each.arrays[name] for each in requests]) for name in requests[0].arrays}
+    outputs = signatures.run(requests[0].signature, arrays)
+    bounds = pairwise(accumulate((each.count for each in requests), initial=0))
+    return [{name: values[start:stop] for name, values in outputs.items()} for start, stop in bounds]
 
 
 def _answer_alone(body: bytes, signatures: Signatures) -> Response:
