@@ -2,12 +2,9 @@
 
 import argparse
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nsl_nodenet.errors import InputError
-
-if TYPE_CHECKING:
-    from nsl_nodenet.graph import Graph
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,9 +91,3 @@ def source_options(args: argparse.Namespace) -> dict[str, Any]:
         types[column] = kind.lower()
     flags = {field.name: getattr(args, field.name, None) for field in fields(ReadOptions)}
     return flags | {"edges": args.edges, "types": types, "ignore": args.ignore or ()}
-
-
-def read_source(args: argparse.Namespace) -> "Graph":
-    from nsl_nodenet.readers import read_graph
-
-    return read_graph(args.source, **source_options(args))

@@ -34,7 +34,6 @@ _FORMATS = {
     "graphml": ".graphml",
     "gexf": ".gexf",
     "gml": ".gml",
-    "pajek": ".net .paj",
     "ris": ".ris",
     "wos": ".ciw",
     "medline": ".nbib",
@@ -49,7 +48,7 @@ _FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in _FORMATS.items() for suf
 _FORMAT_OF_START = {
     r"""\s*(\{\s*["}]|\[\s*(null\s*,\s*)*\{\s*")""": "json",
     r"(.*\n){0,9}TY  - ": "ris",
-    r"\s*(FN .*\nVR |PT \w+ *\r?\n)": "wos",
+    r"\s*(FN .*\nVR |PT \w+ *\n)": "wos",
     r"\s*PMID- ": "medline",
     r"%%MatrixMarket": "mtx",
     r"(?i)(%.*\n|\s)*\*(vertices|network)\b": "pajek",
@@ -63,7 +62,7 @@ _NOT_READ = (
     (r"(.{0,100}\n){0,9}@\w+\s*\{[^\s,]*,\s*\n|NAME:.*\.bib$", "BibTeX", "Export it as RIS or CSV instead"),
     (r"(\d+\s+)?#(\*|index)", "AMiner's older text format", "Use its JSON version (v10 or later)"),
     (
-        r"(NODE|DIRECTED|UNDIRECTED)\t\w+\r?\n",
+        r"(NODE|DIRECTED|UNDIRECTED)\t\w+\n",
         "LINQS PubMed's tab format",
         "Name the data set pubmed instead",
     ),
@@ -237,6 +236,7 @@ def _format(name: str, start: bytes) -> str:
         return named
     # The marks looked for are ASCII, which any encoding spells alike once UTF-16's zeros are gone.
     text = start.decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe")
+    text = re.sub(r"\r\n?", "\n", text)
     for pattern, found in _FORMAT_OF_START.items():
         if re.match(pattern, text):
             return found

@@ -25,6 +25,7 @@ _BLOCK_CHARACTERS = 2**23
 # The keys under which APIs put their rows, and those which show that an object is itself a row.
 _WRAPPERS = {"results", "items", "data", "records", "rows", "hits", "message", "response", "result", "entry"}
 _RECORD_KEYS = {"id", "doi", "title", "text", "abstract", "paperid", "paper_id", "pmid", "label"}
+_PAGING = re.compile("meta|status|total|count|offset|limit|next|token|page|cursor|group_by|message|links")
 # What Python's own writer emits and JSON does not allow, and integers that would be rounded.
 _LOOSE_VALUE = re.compile(r'"(?:[^"\\]|\\.)*+"|NaN|-?Infinity|(?<![\d.eE+-])-?\d{19,}(?![\d.eE])')
 _LOOSE_CHARACTER = re.compile(r"(?i)(\\ud[89ab]..\\ud[c-f]..|\\[^u])|\\ud[89a-f]..|[\x00-\x1f]")
@@ -83,7 +84,7 @@ def _tables(
         if text.isspace():
             continue
         value = _parsed(text, name, number)
-        if type(value) is dict and not alone and _WRAPPERS.isdisjoint(value):
+        if type(value) is dict and not alone and (_WRAPPERS.isdisjoint(value) or not _is_page(value)):
             rows = None
         else:
             rows = _rows_inside(value, keys, alone, name)
@@ -132,9 +133,9 @@ def _rows_inside(value: Any, keys: Collection[str], alone: bool, name: str) -> l
             f"{name} is one JSON object keyed by column or by id. Give one object per line or an array of "
             'them, as pandas writes with orient="records".'
         )
-    if any(key.casefold() in keys and not _are_objects(one) for key, one in value.items()):
+    if any(key.casefold() in keys for key in value):
         return None
-    # A whole file's rows may be under any key. A line among many is a page only if its keys say so.
+    # A whole file's rows may be under any key.
     known = [one for key, one in value.items() if key in _WRAPPERS]
     for inner in known or (values if alone else ()):
         if isinstance(inner, dict):
@@ -144,6 +145,11 @@ def _rows_inside(value: Any, keys: Collection[str], alone: bool, name: str) -> l
                 return [inner]
     lists = [one for one in known or (values if alone else ()) if _are_objects(one) or (known and one == [])]
     return max(lists, key=len, default=None)
+
+
+def _is_page(line: dict[str, Any]) -> bool:
+    """Among many lines, one is a page only if it has nothing but rows and paging."""
+    return all(key in _WRAPPERS or _PAGING.search(key) for key in line)
 
 
 def _are_objects(value: Any) -> bool:

@@ -140,6 +140,15 @@ def test_ignore_takes_a_parent_or_a_wildcard_and_types_keeps_anything():
     assert graph.times is None
 
 
+def test_an_object_as_the_label_stands_for_its_name():
+    assert read_graph(WORKS, label="primary_topic.field").label_column == FIELD
+
+
+def test_a_row_with_a_list_of_items_is_not_a_page(write):
+    rows = [{"shop": "a", "items": []}, {"shop": "b", "items": [{"name": "x"}, {"name": "y"}]}] * 2
+    assert names(read_graph(write("a.jsonl", lines(rows)))) == ["shop", "items.name"]
+
+
 def test_a_wrapper_around_the_label_is_not_its_family():
     rows = [{"data": {"text": TITLES[n], "kind": {"name": TOPICS[n], "rank": n}}} for n in range(4)]
     assert names(read_graph(rows, label="data.kind.name")) == ["data.text"]

@@ -92,6 +92,18 @@ def test_counts_word_ids_and_tags_are_not_links():
     assert read_graph({"id": [0, 1, 2], "references": [[1, 2], [], [1]]}).edge_count == 3
 
 
+def test_a_papers_own_citation_is_no_link_to_its_duplicate():
+    titles = [*TITLES, TITLES[0]]
+    assert not read_graph(
+        {"title": titles, "Citation": [f"Anon, {title}, 2020" for title in titles]}
+    ).edge_count
+
+
+def test_the_years_of_references_are_not_their_ids():
+    rows = [{"id": n, "references": [{"id": n - 1, "year": 1990 + n % 5}]} for n in range(1990, 1995)]
+    assert read_graph(rows).link_columns.cites == "references.id"
+
+
 def test_ids_with_spaces_stay_whole():
     graph = read_graph(
         {"id": ["old moss", "new moss", "clay"], "cites": ["", "old moss", "old moss; new moss"]}

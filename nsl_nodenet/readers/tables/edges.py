@@ -75,7 +75,7 @@ def read_edges(
         weights.append(own)
         weighted = f"weighted by {weight!r}" if weight else "unweighted"
         if weight is None and len(table.columns) > 2 and options.edge_weight is None:
-            weighted += f" ({option('edge_weight')} names a column of weights)"
+            weighted += f" ({option('edge_weight', 'COL')} gives weights)"
         notes += [*table.notes, f"Edges go from {source!r} to {target!r}, {weighted}."]
     if not sources:
         return None
@@ -268,7 +268,7 @@ def _listed_note(graph: Graph, inside: int, outside: int) -> str:
     if not inside:
         return (
             f"Links are {what}{where}, but none of the {outside:,} matches {ids} of another row, so they "
-            f"give no edges. If another column holds the ids that they name, give it as {option('id')}."
+            f"give no edges. If another column holds the ids that they name, give {option('id', 'COL')}."
         )
     beyond = f"; {outside:,} more name works outside the file, and are kept as evidence" * bool(outside)
     return f"Links are {what}{where}, matched to {ids}: {inside:,} join two rows{beyond}."

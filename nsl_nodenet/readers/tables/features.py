@@ -62,7 +62,7 @@ def feature_columns(
     notes: list[str] = []
     columns: list[Column] = []
     for name, kind in kinds.items():
-        reason = None if name in given else _reason_from_cells(table, name, kind, columns)
+        reason = None if name in given else _reason_from_cells(table, name, kind)
         if kind is not None and not reason:
             column = read_column(table, name, kind, options, notes)
             reason = None if name in given else _reason_from_values(column)
@@ -122,15 +122,20 @@ def _not_content(table: Table) -> dict[str, str]:
         items = as_strings(pc.list_flatten(examples)) if is_list(cells.type) else examples
         if len(items) and matches(items, r"https?://\S+([;|] ?https?://\S+)*").all():
             reasons[name] = "identifiers and addresses"
-        elif (
-            "." in name
-            and name not in names
-            and is_list(cells.type)
-            and not pa.types.is_floating(cells.type.value_type)
-        ):
+        elif "." in name and name not in names and _holds_items(cells, items):
             reasons[name] = "details of listed items"
     content = fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}")
-    return {name: reason for name, reason in reasons.items() if name not in content}
+    reasons = {name: reason for name, reason in reasons.items() if name not in content}
+    if {"title", "display_name"} <= table.columns.keys():
+        reasons["display_name"] = "the same as 'title'"
+    return reasons
+
+
+def _holds_items(cells: Cells, examples: Cells) -> bool:
+    """Whether this is a field of a list of objects, which a CSV export joins by bars, and no embedding."""
+    if is_list(cells.type):
+        return not pa.types.is_floating(cells.type.value_type)
+    return bool(matches(examples, r".*\|.*").any())
 
 
 def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
@@ -168,7 +173,7 @@ def _is_whole(table: Table, name: str) -> bool:
     return bool(matches(as_strings(sample(table.columns[name])), r"\d+(\.0)?").all())
 
 
-def _reason_from_cells(table: Table, name: str, kind: Kind | None, earlier: list[Column]) -> str | None:
+def _reason_from_cells(table: Table, name: str, kind: Kind | None) -> str | None:
     if kind is None:
         return "empty"
     if is_index_name(name) and _is_whole(table, name):
@@ -176,8 +181,7 @@ def _reason_from_cells(table: Table, name: str, kind: Kind | None, earlier: list
     cells = table.columns[name]
     if kind is Kind.CATEGORY and _hardly_repeats(sample(cells)) and _hardly_repeats(cells):
         return "an identifier"
-    texts = (column.name for column in earlier if column.kind is kind is Kind.TEXT)
-    return next((f"the same as {other!r}" for other in texts if table.columns[other].equals(cells)), None)
+    return None
 
 
 def _hardly_repeats(cells: Cells) -> bool:

@@ -46,15 +46,15 @@ DATE = (
 )
 
 CITES = (
-    r"(.*\.)?((cited_|internal_)?(references?|refs)(_(ids|pmids|dois|list))?|referenced_works|bibliography|"
+    r"(.*\.)?((cited_|internal_)?(references|refs|reference(?=[._]))(_(ids|pmids|dois|list))?|referenced_works|bibliography|"
     rf"cited_(works|papers|pmids)|out(bound)?_?citations){_CHILDREN}"
 )
 CITED_BY = (
-    r"(.*\.)?(cited_?by(_(ids|pmids|dois))?|citing(_(works|papers|ids))?|(in|inbound|scholarly)_?citations|"
+    r"(.*\.)?(cited_?by(_(ids|pmids|dois|clin))?|citing(_(works|papers|ids))?|(in|inbound|scholarly)_?citations|"
     rf"(in|back)_?links){_CHILDREN}"
 )
 # Names that may hold links, or a count, or something else altogether.
-PERHAPS_LINKS = _with_word(r"cites|citations?|(out)?links?|neighbou?rs|refs?|references")
+PERHAPS_LINKS = _with_word(r"cites|citations?|(out)?links?|neighbou?rs|refs?|references?")
 RELATED = _with_word(r"related|similar|recommended|recommendations|relation|co_?cited|clin")
 
 # Fields that say the same thing as each other, so that none may be a feature if one is the label.
@@ -102,15 +102,14 @@ def is_literature(columns: Collection[str]) -> bool:
 
 @lru_cache(maxsize=4)
 def _plain_names(columns: tuple[str, ...]) -> dict[str, str]:
-    tagged = {"TI", "T1"} & set(columns) and {"PT", "TY", "UT", "AU", "PMID"} & set(columns)
-    # In Web of Science, ID is Keywords Plus.
-    tags = _NAME_OF_TAG | ({} if "TY" in columns else {"ID": "keywords"})
-    return {
-        name: tags.get(name, "tag")
-        if tagged and re.fullmatch(r"[A-Z][A-Z0-9]{1,3}(?<!DOI)", name)
-        else _plain(name)
-        for name in columns
-    }
+    plain = {name: _plain(name) for name in columns}
+    present = set(plain.values())
+    if not (present & {"ti", "t1"} and present & {"pt", "ty", "ut", "au", "pmid"}):
+        return plain
+    # In Web of Science, ID is Keywords Plus. Only PubMed has tags of over two letters.
+    tags = _NAME_OF_TAG | ({} if "ty" in present else {"ID": "keywords"})
+    is_tag = re.compile(r"[A-Z]{2,4}(?<!DOI)" if "pmid" in present else r"(?i)[A-Z][A-Z0-9]").fullmatch
+    return plain | {name: tags.get(name.upper(), "tag") for name in columns if is_tag(name)}
 
 
 def _plain(name: str) -> str:

@@ -156,7 +156,7 @@ def _filled_from(cells: Cells, others: Cells) -> Cells:
 def _without_repeats(table: Table, options: ReadOptions, key: str | None = None) -> Table:
     """Rows with one id count once if they agree, as in overlapping exports. Others are reported later."""
     key = key or (table.find(options.id) if options.id else next(iter(record_id_columns(table)), None))
-    if key is None:
+    if key is None or options.label_values is not None:  # those are one for each row as given
         return table
     ids = as_strings(table.columns[key])
     if not may_repeat(as_objects(take(ids, filled := filled_mask(ids)))):

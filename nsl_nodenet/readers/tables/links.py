@@ -189,6 +189,7 @@ def find_links(
     citing = [found[name] for name in incoming if name in found and name not in related]
     cited_by = _best([match for match in citing if not cites or not match.hits or match[2:] == cites[2:]])
     reasons = {name: "not citations" if name in related else "links" for name in found}
+    reasons |= {name: "empty" for name in sure if not len(sample(table.columns[name]))}
     # The other fields of a list of references, such as their years, describe other works too.
     parents = tuple({f"{name.rpartition('.')[0]}." for name in found if "." in name})
     reasons |= {
@@ -205,9 +206,13 @@ def find_links(
 
 
 def _best(found: list[_Match]) -> _Match | None:
-    """If nothing matches, a list's `DOI` or `id` is likelier to hold ids than its other keys."""
+    """Of a list of objects, the `DOI` or `id` is likelier to hold ids than the other keys are."""
     keys = fields.named([match.column for match in found], rf"{fields.DOI}|.*[._]id")
-    return max(found, key=lambda match: (match.hits, match.column in keys), default=None)
+    return max(
+        found,
+        key=lambda match: (match.column in keys and match.hits > 0, match.hits, match.column in keys),
+        default=None,
+    )
 
 
 class _Probe:
@@ -238,6 +243,8 @@ class _Probe:
         has_dois = bool(len(words.rows)) and bool(matches(words.ids, f".*{_DOI}.*").any())
         found = []
         for ids, form in self._readings(free_text, has_dois, named):
+            if ids == name:
+                continue
             hits, share = self._hits(cells, ids, form)
             # Tags and prose share a few words with ids that are words.
             if named or share > 0.9 or (hits > 1 and not (free_text and form != "dois")):
@@ -259,11 +266,12 @@ class _Probe:
             yield from ((name, "dois" if free_text else "ids") for name in dois or columns[:1])
         if free_text and named:
             yield from ((name, "titles") for name in fields.named(table.columns, fields.TITLE)[:1])
+            yield self._id_column, "phrases"
         for name in columns:
             # Years and pages in free text would match numbers, as any column's digits would small ones.
             by_chance = r"\d+" if free_text else "" if named else _SMALL_NUMBER
             if not (has_dois and name in dois) and not matches(examples[name], by_chance).all():
-                yield name, list_form(examples[name])
+                yield from ((name, form) for form in dict.fromkeys([list_form(examples[name]), "ids"]))
 
     def _hits(self, cells: Cells, column: str | None, form: str) -> tuple[int, float]:
         """How many listed ids name another row, and what share of all they are."""
@@ -271,7 +279,9 @@ class _Probe:
         id_rows, ids = _runs(id_strings(self._table, column), _PROBED_IDS)
         lists = read_lists(some, form)
         found = rows_of(lists.ids, _title_keys(ids) if form == "titles" else ids)
-        hits = int(((found >= 0) & (id_rows[found] != rows[lists.rows])).sum())
+        own = id_rows[found[found >= 0]] == rows[lists.rows[found >= 0]]
+        # A column that mostly names its own row, such as a link to it, hits another only by a duplicate.
+        hits = int((~own).sum()) if 2 * own.sum() < len(own) else 0
         return hits, hits / max(len(found), 1) * len(cells) / len(id_rows)
 
 

@@ -11,6 +11,7 @@ from nsl_nodenet.graph import Graph, Labels, edgeless
 from nsl_nodenet.graph.columns import LinkColumns
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import Cells, as_objects, is_list
 from nsl_nodenet.readers.tables.edges import (
     EdgeRows,
@@ -65,7 +66,7 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
     features, feature_notes = feature_columns(table, taken, reasons, graph.labels, options)
     origin = "row numbers" if graph.id_column is None else f"in column {id_column!r}"
     origin += f", from {graph.link_columns.first_row}" * (graph.id_column is None)
-    id_notes = [f"Ids are {origin} ({option('id')} chooses another column)."] * (options.id is None)
+    id_notes = [f"Ids are {origin} ({option('id', 'COL')} chooses another)."] * (options.id is None)
     return replace(
         graph,
         columns=features,
@@ -154,7 +155,11 @@ def _labels(table: Table, options: ReadOptions, taken: list[str | None]) -> tupl
             return [], {"label_advice": sentence, "notes": (f"No label column was chosen. {sentence}",)}
         columns, notes = [column], [sentence]
     else:
-        columns = table.require_all(options.label, "label")
+        # An object, such as `venue`, stands for its name.
+        names = fields.named(table.columns, fields.NAME_KEY)
+        columns = [name for name in names if name.rpartition(".")[0] == options.label][:1]
+        notes = [f"Labels are in column {name!r}." for name in columns]
+        columns = columns or table.require_all(options.label, "label")
         if options.split_column and taken[1] in columns:
             raise InputError(
                 f"{option('label')} and {option('split_column')} both name {taken[1]!r}. "

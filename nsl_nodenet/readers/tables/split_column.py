@@ -15,15 +15,19 @@ from nsl_nodenet.readers.tables.kinds import infer_kind
 from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.numbers import read_numbers
 from nsl_nodenet.readers.tables.table import Table
+from nsl_nodenet.records.options import PART_WORDS
 
-_WORDS = {
-    Role.TRAIN: "train training trn tr",
-    Role.VALIDATION: "validation validate valid val va dev development eval",
-    Role.TEST: "test testing tst te holdout heldout",
+# A cell may also hold these, which would be too loose for a file's name.
+_MORE_WORDS = {
+    Role.TRAIN: "trn tr",
+    Role.VALIDATION: "va",
+    Role.TEST: "tst te",
     Role.NEW: "new unseen",
     Role.UNLABELLED: "unlabelled unlabeled none na nan",
 }
-_ROLE_OF = {word: role for role, words in _WORDS.items() for word in words.split()} | {"": Role.UNLABELLED}
+_ROLE_OF = {
+    word: role for role, words in (*PART_WORDS.items(), *_MORE_WORDS.items()) for word in words.split()
+} | {"": Role.UNLABELLED}
 
 
 def split_column_of(table: Table, options: ReadOptions) -> str | None:
