@@ -13,9 +13,8 @@ from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.transform import spread_sample
 from nsl_nodenet.graph import Graph, Kind, Role, Split
 from nsl_nodenet.serving.network import to_probabilities
-from nsl_nodenet.training.data import TrainingData, encodings, training_data
+from nsl_nodenet.training.data import TrainingData, encode, fit_encoder, scalings_for, training_data
 from nsl_nodenet.training.plan import Schedule, in_batches, spare_share
-from nsl_nodenet.training.settings import Settings
 from nsl_nodenet.training.sources import Features, NodeSource
 
 Answers = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -40,7 +39,7 @@ def baseline(method: str, source: NodeSource, split: Split, seed: int) -> Answer
     kind, linked = method.removesuffix("-links"), method.endswith("-links")
     matrix = _plain_features(graph, data) if kind == "linear-svm" else None
     if matrix is None:
-        matrix = next(encodings(source, data, Settings())).take(np.arange(data.node_count))
+        matrix = fit_encoder(source, data, scalings_for(source, data)[0]).transform(graph.columns)
 
     def inputs(known: np.ndarray) -> Any:
         return _with_link_labels(matrix, graph, data, known, slice(None)) if linked else matrix
@@ -192,7 +191,8 @@ def _gnn_logits(kind: str, source: NodeSource, data: TrainingData, seed: int) ->
 
     trainer, validation = Trainer(seed), data.labelled(data.validation)
 
-    def fit(features: Features) -> tuple[float, np.ndarray]:
+    def fit(scaling: str) -> tuple[float, np.ndarray]:
+        features = encode(source, data, fit_encoder(source, data, scaling))
         statistics = data.statistics(features, streams=False)
         model = GNN(
             statistics.width, statistics.classes, kind, data.multi, 0.7 * spare_share(statistics), seed
@@ -223,4 +223,4 @@ def _gnn_logits(kind: str, source: NodeSource, data: TrainingData, seed: int) ->
             data.present[:, None], *(model.logits(everyone, e) for e in (edges, whole))
         )
 
-    return min(map(fit, encodings(source, data, Settings())), key=lambda outcome: outcome[0])[1]
+    return min(map(fit, scalings_for(source, data)), key=lambda outcome: outcome[0])[1]

@@ -1,6 +1,5 @@
 """What a recipe may know: the graph without its new nodes, and no held-out label."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,12 +14,11 @@ from nsl_nodenet.features.transform import spread_sample
 from nsl_nodenet.graph import Graph, Role, Split
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.training.plan import Statistics
-from nsl_nodenet.training.settings import Settings
 from nsl_nodenet.training.sources import Features, NodeSource
 from nsl_nodenet.training.validation import Validation
 
 _MOST_VALIDATED = 10_000
-_SAMPLE = 2_000
+_SAMPLE = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,17 +130,19 @@ def _among(
     return sparse.csr_array((links.data[kept], links.indices[kept], starts[links.indptr]), links.shape)
 
 
-def encodings(
-    source: NodeSource, data: TrainingData, settings: Settings, fitted: Encoder | None = None
-) -> Iterator[Features]:
-    """The features under each scaling worth trying, best guess first, or under an encoder fitted earlier."""
-    rows = np.flatnonzero(data.present)
-    sample = source.sample(rows, _SAMPLE)
-    if fitted is not None:
-        yield source.encoded(fitted.for_training(), sample)
-        return
-    for scaling in [settings.scaling] if settings.scaling else candidate_scalings(sample):
-        yield source.encoded(Encoder.fit(source.fitting_sample(rows), scaling, settings.text_model), sample)
+def scalings_for(source: NodeSource, data: TrainingData) -> tuple[str, ...]:
+    """Those worth trying, best guess first."""
+    return candidate_scalings(source.sample(np.flatnonzero(data.present), _SAMPLE))
+
+
+def fit_encoder(
+    source: NodeSource, data: TrainingData, scaling: str, text_model: str | None = None
+) -> Encoder:
+    return Encoder.fit(source.fitting_sample(np.flatnonzero(data.present)), scaling, text_model)
+
+
+def encode(source: NodeSource, data: TrainingData, encoder: Encoder) -> Features:
+    return source.encoded(encoder, source.sample(np.flatnonzero(data.present), _SAMPLE))
 
 
 def links_to(graph: Graph, rows: np.ndarray, visible: np.ndarray) -> References:

@@ -15,7 +15,7 @@ from nsl_nodenet.serving.links import LinkTable
 from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.network import to_probabilities
 from nsl_nodenet.training.checkpoints import Checkpoints, digest, fingerprint, spelled
-from nsl_nodenet.training.data import TrainingData, encodings, training_data
+from nsl_nodenet.training.data import TrainingData, encode, fit_encoder, scalings_for, training_data
 from nsl_nodenet.training.distribution import default_strategy, describe_devices, is_chief
 from nsl_nodenet.training.link_tables import reads_outside_ids
 from nsl_nodenet.training.plan import plan
@@ -23,7 +23,7 @@ from nsl_nodenet.training.recipes import ALPHA, GraphAnswer, PlainRecipe, Select
 from nsl_nodenet.training.settings import Settings
 from nsl_nodenet.training.sources import Features, NodeSource
 from nsl_nodenet.training.student import Student
-from nsl_nodenet.training.teachers import teach
+from nsl_nodenet.training.teachers import best_encoder, teach
 from nsl_nodenet.training.trainer import Run, Trainer
 
 # Streamed features are too many to read once more for a fingerprint, so these stand for them.
@@ -140,14 +140,18 @@ def train(
             log.info(f"Resuming from {checkpoint}")
     trainer = Trainer(seed, strategy, checkpoints)
 
-    candidates = encodings(source, data, resolved, None if warm_start is None else warm_start.encoder)
-    recipe: PlainRecipe | TaughtRecipe
-    if settings.recipe == "auto":
-        features, opinions = teach(candidates, data, resolved, trainer, source.streams)
-        recipe = TaughtRecipe(data, opinions, data.class_weights(settings.class_weight))
+    if warm_start is None:
+        scalings = [resolved.scaling] if resolved.scaling else scalings_for(source, data)
+        tried = scalings if settings.recipe == "auto" else scalings[:1]
+        encoders = [fit_encoder(source, data, scaling, settings.text_model) for scaling in tried]
     else:
-        features, recipe = next(candidates), PlainRecipe(settings.recipe, data)
+        encoders = [warm_start.encoder.for_training()]
+    features = encode(source, data, best_encoder(encoders, source, data, trainer))
     statistics = data.statistics(features, source.streams)
+    recipe: PlainRecipe | TaughtRecipe = PlainRecipe(settings.recipe, data)
+    if settings.recipe == "auto":
+        opinions = teach(features, data, plan(statistics, resolved), trainer)
+        recipe = TaughtRecipe(data, opinions, data.class_weights(settings.class_weight))
 
     def select(tried: Settings, trainer: Trainer) -> Selection:
         tried = tried.resolved()

@@ -4,6 +4,7 @@ Its logits are spread by personalised PageRank before they meet the labels (Gast
 A step is a few sparse products, so it runs on SciPy and has nothing to trace.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class PageRank:
         self._scales = ((adjacency.sum(axis=1) + 1) ** -0.5).astype(np.float32)[:, None]
 
     def __call__(self, values: np.ndarray, backwards: bool = False) -> np.ndarray:
+        if not self._adjacency.nnz:
+            return values
         adjacency = self._adjacency.T if backwards else self._adjacency
         # Working on scaled values saves a scaling per hop.
         scaled = values * self._scales
@@ -54,13 +57,13 @@ def fit_page_rank(
     truth: np.ndarray,
     taught: np.ndarray,
     multi: bool,
-    word_dropout: float,
-    seed: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    word_dropout: float = 0.0,
+    seed: int = 0,
+) -> Callable[[Any], np.ndarray]:
     """One model for each column of `taught`, bool [nodes, folds], from the labels that the column marks.
 
     Returns:
-        The features that the nodes have, their kernel [features, folds × classes], and the bias.
+        The function from any nodes' features to their logits [nodes, folds, classes], before spreading.
     """
     used = np.arange(features.shape[1])
     if sparse.issparse(features):
@@ -85,7 +88,7 @@ def fit_page_rank(
         seen = without_some(features, word_dropout, rng) if word_dropout else features
         answers = probabilities(seen)
         errors = (answers - truth[:, None]) * label_weights
-        if step > 4 and step % 4 == 1:
+        if step > 4 and step % 4 == 1 and adjacency.nnz:
             confident = probabilities(features, sharpness=1 if multi else 2)
         if confident is not None:
             errors += np.float32(_CONSISTENCY * min(1, 2 * step / _STEPS) / shape[0]) * (answers - confident)
@@ -97,4 +100,5 @@ def fit_page_rank(
         square += (1 - BETA_2) * (float(np.vdot(gradient, gradient)) / max(gradient.size, 1) - square)
         rate = _RATE / length * min(1, 2.2 - 2 * step / _STEPS)
         kernel -= np.float32(rate / (np.sqrt(square / (1 - BETA_2**step)) + 1e-12)) * mean
-    return used, kernel, prior - centre @ kernel
+    bias = prior - centre @ kernel
+    return lambda rows: (rows[:, used] @ kernel + bias).reshape(-1, *shape[1:])

@@ -10,6 +10,9 @@ FULL_GRAPH_NODES, FULL_GRAPH_EDGES = 10_000, 2_000_000
 _PLAIN_BATCH, _AUTO_BATCH = 1024, 512
 # With fewer terms than this in a document, dropping some soon leaves too little.
 _SPARE_TERMS = 20
+_UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.2, 0.015, 0.05
+_STEPS, _WORD_DROPOUT = 45, 0.45
+_TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 25, 0.3
 # The PageRank teacher's sample is held to this many stored values times classes.
 _PAGE_RANK_CELLS = 12_000_000
 
@@ -120,15 +123,15 @@ def _taught(statistics: Statistics, settings: Settings) -> Plan:
     def schedule(steps: int, nodes: int, final_rate: float) -> Schedule:
         """Steps grow with the square root of the nodes, since more nodes need fewer passes."""
         total = round(steps * math.sqrt(max(1, nodes / size)))
-        return Schedule(total, 0.015, 0.05 / max(nodes, 500), size, warm_up=3, final_rate=final_rate)
+        return Schedule(total, _RATE, _DECAY / max(nodes, 500), size, warm_up=3, final_rate=final_rate)
 
     cells_per_node = (statistics.filled + 4 * statistics.edges / statistics.nodes) * statistics.classes
     return Plan(
-        hidden=(64,),
-        dropout=0.2,
-        network=schedule(45, statistics.nodes, 0.3),
-        word_dropout=0.45 * spare,
-        teacher=schedule(25, statistics.labels, 0.05),
-        teacher_word_dropout=0.3 * spare,
+        hidden=(_UNITS,),
+        dropout=_DROPOUT,
+        network=schedule(_STEPS, statistics.nodes, 0.3),
+        word_dropout=_WORD_DROPOUT * spare,
+        teacher=schedule(_TEACHER_STEPS, statistics.labels, 0.05),
+        teacher_word_dropout=_TEACHER_WORD_DROPOUT * spare,
         page_rank_nodes=min(statistics.nodes, round(_PAGE_RANK_CELLS / max(cells_per_node, 1))),
     )

@@ -23,6 +23,7 @@ ALPHA = (0.05, 0.05, 0.05)
 _SOFTENING = 0.4
 # How often a node that was learnt earlier is met in a later run, for each time that a fresh one is.
 _REHEARSAL = 0.6
+_EVENING = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +178,12 @@ class TaughtRecipe:
 
     def _taught(self, data: TrainingData, known: np.ndarray, answer: np.ndarray) -> Lessons:
         targets = np.empty(answer.shape, np.float16)
+        weights = 1 if data.multi else np.maximum(data.class_sizes, 1).astype(np.float32) ** -_EVENING
         for start in range(0, len(targets), CHUNK):
             rows = slice(start, start + CHUNK)
             said = to_probabilities(bounded(answer[rows].astype(np.float32), data.multi), data.multi)
+            said = np.where(known[rows, None], said * weights, said)
+            said /= 1 if data.multi else said.sum(axis=1, keepdims=True)
             targets[rows] = np.where(
                 known[rows, None], said + (1 - _SOFTENING) * (data.truth[rows] - said), said
             )

@@ -4,21 +4,23 @@ Each teacher is trained once for each of three folds of the labels, with that fo
 node gets an opinion as uncertain as a new document's, and how far to trust its links can be learnt from it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from nsl_nodenet.features.encoder import Encoder
+from nsl_nodenet.features.transform import spread_sample
+from nsl_nodenet.graph.columns import stack_columns
 from nsl_nodenet.models.gnn import FoldNetworks
 from nsl_nodenet.training.batches import Objective
 from nsl_nodenet.training.data import TrainingData
 from nsl_nodenet.training.optimizers import centre_and_length
 from nsl_nodenet.training.page_rank import fit_page_rank, nodes_near
-from nsl_nodenet.training.plan import Plan, plan
-from nsl_nodenet.training.settings import Settings
-from nsl_nodenet.training.sources import Features
+from nsl_nodenet.training.plan import Plan
+from nsl_nodenet.training.sources import Features, NodeSource
 from nsl_nodenet.training.trainer import Learner, Trainer
 from nsl_nodenet.training.validation import Validation, bounded
 
@@ -27,6 +29,7 @@ _UNITS, _DROPOUT = 32, 0.2
 _PAGE_RANK_WORD_DROPOUT = 5 / 3  # times the content teacher's
 # A teacher with less than this part in the blend is not worth asking about every node.
 _LEAST_PART = 0.15
+_SCALING_SAMPLE = 4_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,57 +54,61 @@ class Opinions:
         return np.where(taught[rows, None], left_out, logits.mean(axis=1, dtype=np.float32))
 
 
-def teach(
-    encodings: Iterable[Features], data: TrainingData, settings: Settings, trainer: Trainer, streams: bool
-) -> tuple[Features, Opinions]:
-    """Trains the teachers, and keeps the encoding under which the content tells most."""
+def best_encoder(
+    encoders: Sequence[Encoder], source: NodeSource, data: TrainingData, trainer: Trainer
+) -> Encoder:
+    """The one under which a linear model does best on some labelled nodes that it has not learnt."""
+    if len(encoders) == 1:
+        return encoders[0]
+    rows = spread_sample(np.flatnonzero(data.train | data.validation), _SCALING_SAMPLE)
+    found, chunks = zip(*source.chunks(rows), strict=True)
+    rows, columns = np.concatenate(found), stack_columns(chunks)
+    truth, no_edges = (
+        data.truth[rows].astype(np.float32),
+        sparse.csr_array((len(rows),) * 2, dtype=np.float32),
+    )
+    left_out = np.random.default_rng(trainer.seed).permutation(len(rows)) % 2
+    labels = Validation(rows, truth, data.multi)
+
+    def loss(encoder: Encoder) -> float:
+        features = encoder.transform(columns)
+        linear = fit_page_rank(features, no_edges, truth, left_out[:, None] != np.arange(2), data.multi)
+        return trainer.first_workers(labels.calibrated_loss(linear(features)[np.arange(len(rows)), left_out]))
+
+    return min(encoders, key=loss)
+
+
+def teach(features: Features, data: TrainingData, planned: Plan, trainer: Trainer) -> Opinions:
+    """Trains the teachers, blends them by how well each does on the labels it left out, and asks them."""
     order = np.random.default_rng(trainer.seed).permutation(data.node_count)
     classes = np.where(data.train, data.truth.argmax(axis=1), len(data.classes) + ~data.present)
     turns = np.empty_like(order)
     turns[order[np.argsort(classes[order], kind="stable")]] = np.arange(len(order))
     taught = data.train[:, None] & (turns[:, None] % FOLDS != np.arange(FOLDS))
-    held = data.labelled(data.train)
-
-    best: Any = None
-    for features in encodings:
-        planned = plan(data.statistics(features, streams), settings)
-        content = _fit_content(features, data, taught, planned, trainer)
-        held_features = features.take(held.rows)
-        logits = _left_out(content(held_features), turns[held.rows])
-        loss = trainer.first_workers(held.calibrated_loss(logits))
-        if best is None or loss < best[0]:
-            best = loss, features, planned, content, held_features, logits
-        del features  # the next encoding need not wait beside one that lost
-    _, features, planned, content, held_features, logits = best
-
-    teachers = {"content": _calibrated(content, logits, held)}
+    teachers = {"content": _fit_content(features, data, taught, planned, trainer)}
     if data.adjacency.nnz:
-        linear = _fit_page_rank(features, data, taught, planned, trainer.seed)
-        teachers["page_rank"] = _calibrated(linear, _left_out(linear(held_features), turns[held.rows]), held)
-    opinions = [_left_out(teacher(held_features), turns[held.rows]) for teacher in teachers.values()]
-    blend = dict(zip(teachers, held.blend(opinions, [1 / len(opinions)] * len(opinions), 3), strict=True))
-    if blend.get("page_rank", 0) < _LEAST_PART * sum(blend.values()):
+        teachers["page_rank"] = _fit_page_rank(features, data, taught, planned, trainer.seed)
+
+    held = data.labelled(data.train)
+    held_features, left_out = features.take(held.rows), (np.arange(len(held.rows)), turns[held.rows] % FOLDS)
+    said = {name: teacher(held_features)[left_out] for name, teacher in teachers.items()}
+    sharpness = {name: np.float32(1 / held.cautious_temperature(logits)) for name, logits in said.items()}
+    parts = held.blend(
+        [sharpness[name] * said[name] for name in said], [1 / len(said)] * len(said), caution=3
+    )
+    blend = dict(zip(said, parts, strict=True))
+    if blend.get("page_rank", 0) <= _LEAST_PART * parts.sum():
         blend = {"content": np.float32(1)}
 
     shape = (data.node_count, FOLDS, len(data.classes))
     summed = np.zeros(shape, np.float16)
     spreadable = np.zeros(shape, np.float16) if "page_rank" in blend else None
     for rows, chunk in features.chunks(np.arange(data.node_count)):
-        asked = {name: teachers[name](chunk) for name in blend}
+        asked = {name: sharpness[name] * teachers[name](chunk) for name in blend}
         summed[rows] = bounded(np.sum([blend[name] * asked[name] for name in blend], axis=0), data.multi)
         if spreadable is not None:
             spreadable[rows] = np.clip(asked["page_rank"], -100, 100)
-    weights = {name: round(float(weight), 3) for name, weight in blend.items()}
-    return features, Opinions(turns, summed, spreadable, weights)
-
-
-def _left_out(logits: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    return logits[np.arange(len(logits)), turns % FOLDS]
-
-
-def _calibrated(teacher: Any, logits: np.ndarray, held: Validation) -> Any:
-    temperature = np.float32(held.cautious_temperature(logits))
-    return lambda features: teacher(features) / temperature
+    return Opinions(turns, summed, spreadable, {name: round(float(part), 3) for name, part in blend.items()})
 
 
 def _fit_content(
@@ -141,7 +148,5 @@ def _fit_page_rank(
     rows = nodes_near(data.adjacency, np.flatnonzero(data.train), data.present, planned.page_rank_nodes)
     truth = (data.truth[rows] & data.train[rows, None]).astype(np.float32)
     dropout = _PAGE_RANK_WORD_DROPOUT * planned.teacher_word_dropout
-    used, kernel, bias = fit_page_rank(
-        features.take(rows), data.adjacency[rows][:, rows], truth, taught[rows], data.multi, dropout, seed
-    )
-    return lambda chunk: (chunk[:, used] @ kernel + bias).reshape(-1, FOLDS, len(data.classes))
+    adjacency = data.adjacency[rows][:, rows]
+    return fit_page_rank(features.take(rows), adjacency, truth, taught[rows], data.multi, dropout, seed)
