@@ -44,7 +44,7 @@ def given(tmp_path, monkeypatch):
     frame = pd.DataFrame({"id": ["a", "b"], "title": ["Gill and fin", "A nest"], "topic": ["fish", "birds"]})
     for name, table in {"papers": papers, "citations": citations, "new": frame, "labelled": frame}.items():
         table.to_csv(f"{name}.csv", index=False)
-    small = demo_graph(200, word_count=60)
+    small = demo_graph(200, word_count=200)
     features, classes = small.columns[0].values.toarray(), small.labels.codes
     np.savez(
         "small.npz",
