@@ -33,7 +33,7 @@ MAX_BODY_BYTES = 2**24
 _MAX_FORM_BYTES = 2**20
 _BODY_SECONDS = 30
 # Handing a request to a thread costs more than answering a small one. A large one would hold the others up.
-_THREAD_FROM_BYTES = 2**15
+_THREAD_FROM_BYTES, _THREAD_FROM_ROWS = 2**15, 32
 # The encoder has a short cut for one document, which fewer than this do not make up for.
 _BATCH_FROM_REQUESTS = 4
 _CALL = re.compile(
@@ -95,11 +95,13 @@ def application(versions: Versions) -> Starlette:
             raise RequestError("This server answers :predict only. Classify needs TF Serving.")
 
         body = await _body(request, MAX_BODY_BYTES)
-        if len(body) >= _THREAD_FROM_BYTES:
-            async with large_requests:  # one at a time, as parsing one can take hundreds of megabytes
-                return await run_in_threadpool(_answer_alone, body, served.signatures)
-        predict = rest.parse_predict(body, served.signatures)
-        return _json(rest.predict_response(await batches.run(served.signatures, predict), predict.as_rows))
+        if len(body) < _THREAD_FROM_BYTES:
+            predict = rest.parse_predict(body, served.signatures)
+            if predict.count < _THREAD_FROM_ROWS:
+                outputs = await batches.run(served.signatures, predict)
+                return _json(rest.predict_response(outputs, predict.as_rows))
+        async with large_requests:  # one at a time, as parsing one can take hundreds of megabytes
+            return await run_in_threadpool(_answer_alone, body, served.signatures)
 
     async def page(request: Request) -> Response:
         body = await _body(request, _MAX_FORM_BYTES) if request.method == "POST" else None
