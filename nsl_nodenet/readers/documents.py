@@ -20,7 +20,7 @@ from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions, refuse_
 from nsl_nodenet.readers.sources import Source, open_source
 from nsl_nodenet.readers.table_files import held_part, no_rows
 from nsl_nodenet.readers.tables import fields
-from nsl_nodenet.readers.tables.cells import as_objects, as_strings, encoded
+from nsl_nodenet.readers.tables.cells import Cells, as_objects, as_strings, encoded
 from nsl_nodenet.readers.tables.conform import conform, schema_columns, schema_labels
 from nsl_nodenet.readers.tables.edges import read_edges
 from nsl_nodenet.readers.tables.headers import HeaderClues
@@ -233,10 +233,8 @@ class _Reader:
         names = [
             pa.chunked_array([from_strings(ids)]) for ids in (chunk.ids, chunk.link_ids) if ids is not None
         ]
-        if sparse.issparse(self._opened.edge_array) and chunk.id_column:
-            raise InputError(f"{chunk.name} has ids, which a matrix of edges cannot name. Give pairs of ids.")
         if self._edges is None:
-            self._edges = self._read_edges(joined(names))
+            self._edges = self._read_edges(chunk, joined(names))
         (sources, targets), distinct = self._edges
         ends = pa.chunked_array([distinct])
         shape = (chunk.node_count, len(distinct))
@@ -259,15 +257,15 @@ class _Reader:
         ]
         return _references(chunk.node_count, *map(run_together, zip(*both, strict=True)))
 
-    def _read_edges(self, ids: Any) -> tuple[np.ndarray, Any]:
+    def _read_edges(self, first: Graph, ids: Cells) -> tuple[np.ndarray, Any]:
         """The two ends of each edge, as positions among the distinct ids, and those."""
         opened = self._opened
-        if (array := opened.edge_array) is not None:
-            pairs = (
-                np.column_stack(array.nonzero()) + self._schema.links.first_row
-                if sparse.issparse(array)
-                else array
-            )
+        if (pairs := opened.edge_array) is not None:
+            if sparse.issparse(pairs):
+                shape, pairs = pairs.shape, np.column_stack(pairs.nonzero())
+                if first.id_column and shape != (first.node_count,) * 2:
+                    raise InputError(f"{first.name} has ids, which a matrix cannot name. Give pairs of ids.")
+                pairs = first.ids[pairs] if first.id_column else pairs + self._schema.links.first_row
             opened = replace(opened, edges=[held_part(memory_edge_table(pairs))])
 
         def is_node(cell: str) -> bool:

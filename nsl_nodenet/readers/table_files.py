@@ -145,7 +145,8 @@ def sort_tables(
         if len(own) > 1:
             own = [sheet := _node_sheet(own, options)]
             notes.append(
-                f"Nodes are in sheet {sheet.sheet!r} of {sheet.name} ({option('sheet', 'NAME')} chooses another)."
+                f"Nodes are in sheet {sheet.sheet!r} of {sheet.name} "
+                f"({option('sheet', 'NAME')} chooses another)."
             )
         nodes += own
     edges = edges if is_edges else []

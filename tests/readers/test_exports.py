@@ -197,11 +197,12 @@ def test_semantic_scholars_citations_are_the_citing_papers():
 
 def test_dimensions_csv(write):
     rows = [
-        f'{n},pub.10{n},10.5555/{n},{TITLES[n]},{2020 + n},"[Anon, A.; Anon, B.]|[ur.1; ur.2]|[A Journal]|[2001]|[1]|[2]|'
+        f"{n},pub.10{n},10.5555/{n},{TITLES[n]},{2020 + n},"
+        '"[Anon, A.; Anon, B.]|[ur.1; ur.2]|[A Journal]|[2001]|[1]|[2]|'
         f'[3-4]|[10.5555/{n - 1}]|pub.10{n - 1}|[5]"\n'
         for n in range(4)
     ]
-    head = '"About the data: Exported on Jan 01, 2025."\nRank,Publication ID,DOI,Title,PubYear,Cited references\n'
+    head = '"About the data: Exported today."\nRank,Publication ID,DOI,Title,PubYear,Cited references\n'
     graph = read_graph(write("d.csv", head + "".join(rows)))
     assert (graph.id_column, names(graph), pairs(graph)) == ("Publication ID", ["Title", "PubYear"], CHAIN)
     assert graph.edge_counts.outside == 1
@@ -209,8 +210,10 @@ def test_dimensions_csv(write):
 
 def test_web_of_science_plain_text(write):
     records = [
-        f"PT J\nAU Anon, A\n   Anon, B{n}\nTI {TITLES[n]}\n   and more\nID MOSS; FERN {n}\nCR Anon, 1990, OLD J, P1\n"
-        f"   Anon, 2001, NEW J, DOI 10.5555/{n - 1}\nNR 2\nDI 10.5555/{n}\nWC Applied {n}\nSC {TOPICS[n]}\nUT WOS:{n}\nER\n\n"
+        f"PT J\nAU Anon, A\n   Anon, B{n}\nTI {TITLES[n]}\n   and more\nID MOSS; FERN {n}\n"
+        "CR Anon, 1990, OLD J, P1\n"
+        f"   Anon, 2001, NEW J, DOI 10.5555/{n - 1}\nNR 2\nDI 10.5555/{n}\n"
+        f"WC Applied {n}\nSC {TOPICS[n]}\nUT WOS:{n}\nER\n\n"
         for n in range(4)
     ]
     text = "\ufeffFN Clarivate Analytics Web of Science\nVR 1.0\n" + "".join(records)
@@ -235,7 +238,8 @@ def test_ris_and_pubmed(record, write):
 
 
 def test_json_as_python_writes_it(write):
-    text = '{"id": "a", "x": NaN, "text": "tab\there \\ud800"}\n{"id": "b", "x": 2, "text": "NaN \\ud83c\\udf3f"}\n'
+    text = '{"id": "a", "x": NaN, "text": "tab\there \\ud800"}\n'
+    text += '{"id": "b", "x": 2, "text": "NaN \\ud83c\\udf3f"}\n'
     graph = read_graph(write("a.jsonl", text), types={"x": "number"})
     assert np.isnan(graph.columns[0].values[0])
     assert graph.columns[1].values.tolist() == ["tab\there ?", "NaN \U0001f33f"]
@@ -316,7 +320,7 @@ def test_network_formats(name, tmp_path):
         assert (graph.ids.tolist(), names(graph), pairs(graph)) == (list("abcd"), ["title"], CHAIN)
 
 
-def test_an_ogb_folder_and_a_data_object(write):
+def test_an_ogb_folder_and_a_data_object(write, tmp_path):
     files = {
         "raw/node-feat": "0.5,1\n2,3\n4,5\n6,7\n",
         "raw/node-label": "1\n0\nnan\n1\n",
@@ -326,16 +330,15 @@ def test_an_ogb_folder_and_a_data_object(write):
         "split/time/valid": "1\n",
         "split/time/test": "3\n",
     }
-    folder = [write(f"g/{name}.csv.gz", gzip.compress(text.encode())) for name, text in files.items()][
-        0
-    ].parents[1]
+    for name, text in files.items():
+        write(f"g/{name}.csv.gz", gzip.compress(text.encode()))
     data = SimpleNamespace(
         x=np.array([[0.5, 1], [2, 3], [4, 5], [6, 7]]),
         y=np.array([1, 0, -1, 1]),
         edge_index=np.array([[1, 2, 3], [0, 1, 2]]),
         **{f"{part}_mask": np.arange(4) == row for part, row in (("train", 0), ("val", 1), ("test", 3))},
     )
-    for graph in map(read_graph, (folder, data)):
+    for graph in map(read_graph, (tmp_path / "g", data)):
         assert (graph.columns[0].values.tolist(), pairs(graph)) == (data.x.tolist(), CHAIN)
         assert graph.labels.codes.tolist() == [1, 0, -1, 1]
         assert graph.roles.tolist() == [Role.TRAIN, Role.VALIDATION, Role.UNLABELLED, Role.TEST]
