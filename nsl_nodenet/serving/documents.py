@@ -50,7 +50,7 @@ def answered(
         new = answers.situations != "in_graph"
         blank += (empty_cells(chunk.columns).all(axis=1) & new).sum()
         if (links := chunk.references) is not None:
-            with_links += np.count_nonzero(np.diff(links.cites.indptr + links.cited_by.indptr)[new])
+            with_links += (np.diff(links.cites.indptr + links.cited_by.indptr)[new] > 0).sum()
         if drift:
             drift.add(chunk, answers.probabilities, answers.situations)
         yield chunk, answers

@@ -70,7 +70,7 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
 
 
 def _arrays(model: Model) -> dict[str, np.ndarray]:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for depth, (kernel, bias) in enumerate(model.network.layers):
         arrays |= {f"kernel/{depth}": kernel, f"bias/{depth}": bias}
     if (links := model.links) is not None:

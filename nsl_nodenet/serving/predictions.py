@@ -132,7 +132,7 @@ def _labels(
         best = probabilities.argmax(axis=1)
         label, confidence = names.take(from_numbers(best)), probabilities[np.arange(len(best)), best]
     if options.precision or (options.threshold and not multi):
-        is_given = from_numbers(decided.any(axis=1).view(np.uint8)).cast(pa.bool_())
+        is_given = from_numbers(decided.sum(axis=1)).cast(pa.bool_())
         label = pc.if_else(is_given, label, pa.nulls(len(label), label.type))
     return {"label": label, "confidence": from_numbers(confidence)}
 
