@@ -15,7 +15,17 @@ from benchmarks.harness import Run, hardware, measure, ours, print_table
 SIZES = (1_000, 10_000)
 QUERIES = 200
 COMPARED = "logistic,gcn"
-PHASES = ("imports", "reading", "fit", "scoring", "report", "export")
+PHASES = (
+    "imports",
+    "reading",
+    "fit",
+    "scoring",
+    "decisions",
+    "last pass",
+    "linear baseline",
+    "report",
+    "export",
+)
 CORA_ROUNDS = 3
 CORA_ALLOWANCE = 2.5
 BARE_IMPORT = (
@@ -70,7 +80,7 @@ def print_growth(title: str, memory: str, small: dict[str, Cost], large: dict[st
 def print_phases(runs: dict[str, Run]) -> None:
     rows = []
     for name, run in runs.items():
-        seconds = [json.loads(run.stdout)[phase] for phase in PHASES]
+        seconds = [json.loads(run.stdout).get(phase, 0) for phase in PHASES]
         rows.append([name, *(f"{each:.2f}" for each in (*seconds, run.seconds - sum(seconds), run.seconds))])
     print_table(["`train`, seconds", *PHASES, "start, exit and the rest", "whole process"], rows)
 
