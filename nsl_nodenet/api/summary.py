@@ -43,18 +43,20 @@ def warning(scores: BySituation) -> str | None:
     return sentence
 
 
-def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> str:
+def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> list[str]:
+    """One sentence, and then any on how its figures came about."""
     if (new := scores["new"]) is None:
         if scores["in_graph"] is None:
-            return "No labels were held out, so accuracy was not measured."
-        return (
+            return ["No labels were held out, so accuracy was not measured."]
+        return [
             "This holds for documents that were in the training graph. On new documents expect less; "
             f"{option('split', 'random')} measures that too."
-        )
+        ]
     expected = _roughly(new)
     if (linked := scores["new_linked"]) is not None:
         expected = f"{_roughly(linked)} if they come with their links, and {expected} from content alone"
-    sentences = [f"In production, on documents the model has never seen, expect {expected}."]
+    measure = "a micro-F1 of " if new.multi else ""
+    sentences = [f"In production, on documents the model has never seen, expect {measure}{expected}."]
     if any(each and _is_vague(each) for each in (new, linked)):
         sentences.append("Too few were held out to tell more closely.")
     if card["data"]["split"]["method"] == "time":
@@ -62,10 +64,10 @@ def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> str:
             "The split was by time: these were the newest documents, with links to older ones only."
         )
     if later := card["data"]["new_of_later_classes"]:
-        sentences.append(f"{later:,} of them are of classes that no older one has, and are not counted.")
+        sentences.append(f"Those of classes that no older document has ({later:,}) are not counted.")
     if card["learnt_held_out"]:
         sentences.append("After scoring, the model also learnt the held-out documents.")
-    return " ".join(sentences)
+    return sentences
 
 
 def summary(scores: BySituation, card: Mapping[str, Any]) -> str:
@@ -84,7 +86,7 @@ def summary(scores: BySituation, card: Mapping[str, Any]) -> str:
             "The in-graph figure is the graph's answer for its own documents. "
             f"The MLP alone scores {figure(alone.micro_f1, alone.multi)} on them."
         )
-    lines.append(what_to_expect(scores, card))
+    lines += what_to_expect(scores, card)
     if (name := headline(scores)) is None or (shown := scores[name]) is None:
         return "\n".join(lines)
     if _neglects_small_classes(shown):
@@ -103,10 +105,10 @@ def _is_vague(scores: Scores) -> bool:
 
 
 def _roughly(scores: Scores) -> str:
-    form, start = ("{:.2f}".format, "a micro-F1 of ") if scores.multi else ("{:.0%}".format, "")
+    form = "{:.2f}".format if scores.multi else "{:.0%}".format
     if _is_vague(scores):
-        return start + "anything from " + " to ".join(map(form, scores.micro_f1_interval))
-    return f"{start}about {form(scores.micro_f1)}"
+        return "anything from " + " to ".join(map(form, scores.micro_f1_interval))
+    return f"about {form(scores.micro_f1)}"
 
 
 def _neglects_small_classes(scores: Scores) -> bool:

@@ -105,7 +105,7 @@ def test_dated_papers_are_split_by_time_and_a_class_that_has_just_begun_is_not_c
     model = NodeNet("paper", steps=30).fit(papers, label="topic")
     assert set(papers["year"][model.split_.rows(Role.NEW)]) == {2009}
     assert model.scores_["new"].count == 12 and "split was by time" in repr(model)
-    assert "2 of them are of classes that no older one has" in repr(model)
+    assert "classes that no older document has (2)" in repr(model)
     assert "Accuracy by year" in model.report().html and "fish" in model.classes_
 
 

@@ -24,7 +24,7 @@ _FEWEST_NODES = 20
 def doubtful_labels(graph: Graph, rows: np.ndarray, features: Any) -> pa.Table:
     """Among these labelled nodes, the most doubtful first.
 
-    `agreeing_links` of a node's `labelled_links` lead to the class that is most in question.
+    `agreeing_links` of a node's `labelled_links` lead to the likeliest class that it lacks.
     """
     labels, links = graph.labels, graph.adjacency[rows].sign()
     truth = labels.membership[rows].toarray()
@@ -32,10 +32,10 @@ def doubtful_labels(graph: Graph, rows: np.ndarray, features: Any) -> pa.Table:
     judged = len(truth) >= _FEWEST_NODES and not truth.all()
     probabilities = _class_probabilities(features, truth, votes, voters) if judged else truth.astype(float)
     suggested = decide(probabilities, labels.multi)
-    gaps = abs(probabilities - truth) * (suggested != truth)
-    doubts = gaps.max(axis=1) if labels.multi else gaps.sum(axis=1) / 2
+    # An unlikely label is not enough, since every rare one is unlikely: another must be likely in its place.
+    lacking = probabilities * ~truth
+    doubts = (lacking.max(axis=1) + 1 - probabilities.min(axis=1, where=truth, initial=1)) / 2
     nodes = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts >= _LEAST_DOUBT)]
-    in_question = (gaps if labels.multi else suggested)[nodes].argmax(axis=1)
 
     def named(chosen: np.ndarray) -> pa.Array:
         names = [[labels.classes[code] for code in np.flatnonzero(row)] for row in chosen[nodes]]
@@ -48,7 +48,7 @@ def doubtful_labels(graph: Graph, rows: np.ndarray, features: Any) -> pa.Table:
             "label": named(truth),
             "suggested": named(suggested),
             "doubt": doubts[nodes].astype(np.float32),
-            "agreeing_links": votes[nodes, in_question].astype(int),
+            "agreeing_links": votes[nodes, lacking[nodes].argmax(axis=1)].astype(int),
             "labelled_links": voters[nodes].astype(int),
         }
     )

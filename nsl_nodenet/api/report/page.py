@@ -30,7 +30,7 @@ from nsl_nodenet.training.baselines import quick_baseline
 from nsl_nodenet.version import __version__
 
 DOUBTS_FILE = "doubtful_labels.csv"
-_MOST_CLASSES = 40
+_MOST_CLASSES = 20
 _MOST_SHOWN_DOUBTS = 10
 _MOST_CHECKED, _MOST_CHECKED_PAIRS = 120_000, 6_000_000
 _MOST_SAMPLED = 5_000

@@ -58,6 +58,14 @@ def test_curves_follow_the_exported_network():
     assert curves["loss"].tolist() == [1, 1, 3, 3, 4, 4]
 
 
+def test_a_rare_second_label_is_not_doubted_for_being_rare():
+    graph = demo_graph()
+    rows = np.flatnonzero(graph.labels.known)
+    tags = [[f"c{code}", f"rare{row % 100}"] * bool(code >= 0) for row, code in enumerate(graph.labels.codes)]
+    tagged = replace(graph, labels=Labels.from_sets(tags))
+    assert len(doubtful_labels(tagged, rows, graph.columns[0].values[rows])) < len(rows) / 20
+
+
 def test_doubts_are_mostly_the_labels_that_were_changed():
     graph = demo_graph()
     rows, codes = np.flatnonzero(graph.labels.known), graph.labels.codes.copy()

@@ -150,7 +150,7 @@ def test_hundreds_of_classes_and_many_nodes_give_a_bounded_page():
     found = sections(page)
     assert (
         re.search(r"2\d\d others", found["Confusion matrix"])
-        and "40 largest of 300" in found["Class by class"]
+        and "20 largest of 300" in found["Class by class"]
     )
     assert "6,000 labelled nodes checked" in found["Labels that look wrong"]
     assert len(page) < 250_000
