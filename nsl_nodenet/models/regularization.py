@@ -72,10 +72,6 @@ class GraphRegularization(nsl.keras.GraphRegularization):
         multi, class_weights: For the cross-entropy of `loss_terms`. `fit` uses the compiled loss.
     """
 
-    # NSL hands these to the base model, which Keras 3's `fit` cannot validate with.
-    evaluate = keras.Model.evaluate
-    predict = keras.Model.predict
-
     def __init__(
         self,
         base_model: keras.Model,
@@ -140,6 +136,14 @@ class GraphRegularization(nsl.keras.GraphRegularization):
                 table = tf.constant([float(weights.get(code, 1)) for code in range(max(weights) + 2)])
                 x = x.map(lambda own, y: (own, y, tf.gather(table, tf.clip_by_value(y, 0, len(table) - 1))))
         return super().fit(x, *args, **kwargs)
+
+    # NSL hands these two to the base model, which Keras 3's `fit` cannot validate with.
+    predict = keras.Model.predict
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> Any:
+        scores = keras.Model.evaluate(self, *args, **kwargs)
+        # Keras 3.13 returns tensors when a step leaves out one of the metrics, as `test_step` does.
+        return tf.nest.map_structure(lambda score: np.asarray(score).tolist(), scores)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         if self.graph_reg_config.multiplier and not self._slots_in(data[0]):
@@ -290,7 +294,7 @@ def _stacked(own: Any, neighbors: Any, real: tf.Tensor) -> Any:
     stacked = tf.SparseTensor(
         tf.concat([own.indices, moved], 0),
         tf.concat([own.values, kept.values], 0),
-        tf.concat([ends[-1:], own.dense_shape[1:]], 0),
+        tf.stack([ends[-1], *tf.unstack(own.dense_shape, len(shape))[1:]]),
     )
     stacked.set_shape(shape)
     return stacked

@@ -89,12 +89,12 @@ def _survey(packed: PackedFolder, shards: list[str]) -> tuple[np.ndarray, int, i
     def look(records: Examples) -> tuple[np.ndarray, int, int]:
         labels, copied = (records.feature(name).counts for name in (layout.LABEL, layout.PACKED_ROWS))
         training = packed.rows(records)[records.feature(layout.ROLE).values == Role.TRAIN]
-        return training, np.count_nonzero(labels), copied.max()
+        return training, int(np.count_nonzero(labels)), int(copied.max())
 
     rows, labelled, most = zip(*packed.decode(shards, look), strict=True)
     trains = np.zeros(packed.manifest.node_count, bool)
     trains[np.concatenate(rows)] = True
-    return trains, int(sum(labelled)), int(max(most))
+    return trains, sum(labelled), max(most)
 
 
 class _Parser:

@@ -101,6 +101,7 @@ def test_fit_trains_the_model_that_was_passed(build, columns, layer, folder):
     assert curves.keys() == {"loss", "accuracy", "scaled_graph_loss", "val_loss", "val_accuracy"}
     assert min(curves["scaled_graph_loss"]) > 0 and curves["accuracy"][-1] > 0.9
     loss, accuracy = model.evaluate(test, verbose=0)
+    assert type(loss) is type(curves["val_loss"][0]) is float
     features, labels = next(iter(test))
     alone = base(features["words"] if columns or build is functional else features)
     assert accuracy > 0.8 and loss == pytest.approx(float(LOGITS_LOSS(labels, alone)), rel=1e-4)
