@@ -1,20 +1,20 @@
 """Time and memory to read a generated OpenAlex-style file, beside parsing its JSON and doing nothing else.
 
-    python benchmarks/exports.py --works 100000 1000000
+Run with `python -m benchmarks.exports`.
 
 Each work has 30 references, a tenth of them to works in the file, and an abstract as an inverted index.
-A million works with 100-word abstracts make a file of about 3.5 GB, in the temporary folder.
+A million works with 100-word abstracts make a file of about 2.7 GB, in the temporary folder.
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import orjson
+
+from benchmarks.harness import hardware, measure, print_table
 
 _PARSE = "import {0}\nfor line in open(path, 'rb'): {0}.loads(line)"
 _READERS = {
@@ -24,10 +24,7 @@ _READERS = {
     "graph = read_graph(path, label='primary_topic.field.display_name')\n"
     "assert graph.edge_count and graph.references is not None",
 }
-_MEASURE = """import resource, sys, time
-path = sys.argv[1]
-{}
-print(time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)"""
+_TIMED = "import sys, time\npath = sys.argv[1]\n{}\nprint(time.process_time())"
 _BATCH = 10_000
 
 
@@ -70,20 +67,18 @@ def main() -> None:
     parser.add_argument("--works", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--abstract-words", type=int, default=100)
     args = parser.parse_args()
+    rows = []
     for count in args.works:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "works.jsonl")
             write_works(path, count, args.abstract_words)
+            size = f"{path.stat().st_size / 1e9:.2f}"
             for name, code in _READERS.items():
-                command = [sys.executable, "-c", _MEASURE.format(code), str(path)]
-                seconds, peak = map(
-                    float, subprocess.run(command, capture_output=True, check=True).stdout.split()
-                )
-                row = {"works": count, "file_mb": path.stat().st_size >> 20, "reader": name}
-                print(
-                    json.dumps(row | {"cpu_seconds": round(seconds, 2), "peak_gb": round(peak, 2)}),
-                    flush=True,
-                )
+                run = measure([sys.executable, "-c", _TIMED.format(code), path])
+                figures = (run.seconds, float(run.stdout), run.peak_gb)
+                rows.append([f"{count:,}", size, name, *(f"{figure:.2f}" for figure in figures)])
+    print(hardware())
+    print_table(["Works", "File, GB", "Reader", "Seconds", "CPU seconds", "Peak GB"], rows)
 
 
 if __name__ == "__main__":

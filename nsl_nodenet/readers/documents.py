@@ -200,8 +200,7 @@ class _Reader:
             if isinstance(graph, Table):
                 yield self._from_table(graph)
                 continue
-            unused = replace(options, **dict.fromkeys(opened.used if opened.documents else ()))
-            refuse_unused(unused, graph, edges=opened.edges_given)
+            refuse_unused(options.without(opened.used), graph, edges=opened.edges_given)
             yield replace(
                 conform(graph, self._schema),
                 labels=Labels.unknown(graph.node_count) if self._classes is None else graph.labels,
@@ -267,14 +266,8 @@ class _Reader:
                     raise InputError(f"{first.name} has ids, which a matrix cannot name. Give pairs of ids.")
                 pairs = first.ids[pairs] if first.id_column else pairs + self._schema.links.first_row
             opened = replace(opened, edges=[held_part(memory_edge_table(pairs))])
-
-        def is_node(cell: str) -> bool:
-            """The first edge may join documents of a later chunk, or of the training data."""
-            return any(map(str.isdigit, cell)) or bool(
-                rows_of(pa.chunked_array([from_strings([cell])]), ids)[0] >= 0
-            )
-
-        edges = read_edges(opened.edge_tables, ids, self._options, is_node) if opened.edges else None
+        # The first edge may join documents of a later chunk, or of the training data.
+        edges = read_edges(opened.edge_tables, ids, self._options, partial=True) if opened.edges else None
         if edges is None:
             return np.zeros((2, 0), np.int32), from_strings([])
         self._notes += edges.notes

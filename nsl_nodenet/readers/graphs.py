@@ -108,9 +108,7 @@ def _from_graph(opened: Source, options: ReadOptions) -> Graph:
     graph, array = opened.graph(), opened.edge_array
     if options.label_column == "none":
         graph = replace(graph, labels=Labels.unknown(graph.node_count), label_column=None)
-    defaults = ReadOptions()
-    unused = replace(options, **{name: getattr(defaults, name) for name in opened.used})
-    refuse_unused(unused, graph, edges=bool(opened.edges) or array is not None)
+    refuse_unused(options.without(opened.used), graph, edges=bool(opened.edges) or array is not None)
     if options.label_values is not None:
         graph = replace(graph, labels=array_labels(options.label_values, graph.node_count, "label"))
     if array is not None:

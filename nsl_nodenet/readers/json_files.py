@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -13,7 +14,6 @@ import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile, reading
-from nsl_nodenet.readers.limits import MAX_ROW_BYTES
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.nested import check_keys, index_keys, indexed_text, record_columns
@@ -22,6 +22,7 @@ from nsl_nodenet.readers.text import text_encoding
 from nsl_nodenet.records.manifest import FORMAT as RECORDS_FORMAT
 
 _BLOCK_CHARACTERS = 2**23
+_PROBED_ROWS = 8
 # The keys under which APIs put their rows, and those which show that an object is itself a row.
 _WRAPPERS = {"results", "items", "data", "records", "rows", "hits", "message", "response", "result", "entry"}
 _RECORD_KEYS = {"id", "doi", "title", "text", "abstract", "paperid", "paper_id", "pmid", "label"}
@@ -76,33 +77,7 @@ def _tables(
     options: ReadOptions,
     clues: HeaderClues,
 ) -> Iterator[Table]:
-    records: list[Any] = []
-    numbers: list[int] = []
-    indexes: list[str] = []
-    alone = first_line == 1 and sum(not text.isspace() for text in texts[:3]) == 1
-    for number, text in enumerate(texts, first_line):
-        if text.isspace():
-            continue
-        value = _parsed(text, name, number)
-        if type(value) is dict and not alone and (_WRAPPERS.isdisjoint(value) or not _is_page(value)):
-            rows = None
-        else:
-            rows = _rows_inside(value, keys, alone, name)
-        if rows is None and len(text) > MAX_ROW_BYTES:
-            raise InputError(
-                f"{name}, line {number}: one row of over {MAX_ROW_BYTES >> 20} MiB, which is the limit."
-            )
-        if rows is not None:
-            records += rows
-            numbers += range(1, len(rows) + 1) if alone else [number] * len(rows)
-            continue
-        if isinstance(value, dict):
-            # An index is a hundred small lists. Kept for a whole block, they double the time of parsing.
-            indexes = index_keys(value) if len(records) < 8 and not indexes else indexes
-            for key in indexes:
-                value[key] = indexed_text(value.get(key))
-        records.append(value)
-        numbers.append(number)
+    records, numbers = _records(texts, first_line, name, keys)
     if set(map(type, records)) != {dict} or not all(records):
         for number, record in zip(numbers, records, strict=True):
             if not isinstance(record, dict | None):
@@ -116,6 +91,43 @@ def _tables(
         some = records[start : start + CHUNK_ROWS]
         columns = record_columns(some, name, options.ignore)
         yield Table(columns, np.array(numbers[start : start + CHUNK_ROWS]), ((name, len(some)),))
+
+
+def _records(
+    texts: list[str], first_line: int, name: str, keys: Collection[str]
+) -> tuple[list[Any], list[int]]:
+    """The rows in these JSON texts, and the number of each."""
+    records: list[Any] = []
+    numbers: list[int] = []
+    indexes: list[str] = []
+    paged = False
+    alone = first_line == 1 and sum(not text.isspace() for text in texts[:3]) == 1
+    for number, text in enumerate(texts, first_line):
+        if number - first_line == _PROBED_ROWS and not (indexes or paged):
+            # The rest are most likely plain rows too, and a loop takes as long again as parsing them.
+            with suppress(orjson.JSONDecodeError):
+                rest = list(map(orjson.loads, texts[_PROBED_ROWS:]))
+                return records + rest, [*numbers, *range(number, number + len(rest))]
+        if text.isspace():
+            continue
+        value = _parsed(text, name, number)
+        if type(value) is dict and not alone and (_WRAPPERS.isdisjoint(value) or not _is_page(value)):
+            rows = None
+        else:
+            rows = _rows_inside(value, keys, alone, name)
+        if rows is not None:
+            paged = True
+            records += rows
+            numbers += range(1, len(rows) + 1) if alone else [number] * len(rows)
+            continue
+        if isinstance(value, dict):
+            # An index is a hundred small lists. Kept for a whole block, they double the time of parsing.
+            indexes = index_keys(value) if len(records) < _PROBED_ROWS and not indexes else indexes
+            for key in indexes:
+                value[key] = indexed_text(value.get(key))
+        records.append(value)
+        numbers.append(number)
+    return records, numbers
 
 
 def _rows_inside(value: Any, keys: Collection[str], alone: bool, name: str) -> list[Any] | None:

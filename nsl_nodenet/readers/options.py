@@ -1,7 +1,7 @@
 """What a user can say about how a source is to be read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nsl_nodenet.errors import InputError, option
@@ -74,6 +74,9 @@ class ReadOptions:
     def given(self, *keywords: str) -> list[str]:
         """Those of these options that the user has set."""
         return [name for name in keywords if getattr(self, name) and getattr(self, name) is not True]
+
+    def without(self, keywords: Sequence[str]) -> "ReadOptions":
+        return replace(self, **{name: getattr(ReadOptions(), name) for name in keywords})
 
 
 EDGE_TABLE_OPTIONS = ("edge_source", "edge_target", "edge_weight")

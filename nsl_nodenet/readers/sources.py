@@ -11,7 +11,7 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Schema
-from nsl_nodenet.readers import examples, networks, npz
+from nsl_nodenet.readers import networks, npz
 from nsl_nodenet.readers.files import DATA_SET_NAMES, InputFile, as_paths, holds_data, input_files
 from nsl_nodenet.readers.frames import memory_edge_table, memory_table
 from nsl_nodenet.readers.linqs import content_documents, read_content
@@ -127,6 +127,8 @@ def _open_records(paths: list[str], options: ReadOptions) -> Source:
             graph=lambda: packed.graph(files),
             documents=lambda _: packed.documents(files, with_links=options.links is not False),
         )
+    from nsl_nodenet.readers import examples
+
     return Source(
         Path(examples.shown_as(files)).name,
         graph=lambda: examples.read_examples(files, options),

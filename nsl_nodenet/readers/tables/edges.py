@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Labels, References, with_edges
@@ -50,21 +51,24 @@ class EdgeRows:
 
 
 def read_edges(
-    open_tables: EdgeTables, ids: Cells, options: ReadOptions, is_node: Callable[[str], bool] | None = None
+    open_tables: EdgeTables, ids: Cells, options: ReadOptions, *, partial: bool = False
 ) -> EdgeRows | None:
     """The edges of all the tables, each of which may name its columns in its own way.
 
     Args:
         ids: All that an end might name.
-        is_node: Tells an id from a column's name, if `ids` does not.
+        partial: Whether there are more nodes than those, so that any cell with a digit passes for one.
     """
 
-    def is_known(cell: str) -> bool:
-        return bool(rows_of(pa.chunked_array([from_strings([cell])]), ids)[0] >= 0)
+    def is_node(cell: str) -> bool:
+        wanted = pa.chunked_array([from_strings([cell])]).cast(ids.type)
+        if not any(map(str.isdigit, cell)):  # only ids with digits have several spellings
+            return bool(pc.any(pc.is_in(ids, wanted)).as_py())
+        return partial or bool(rows_of(wanted, ids)[0] >= 0)
 
     names = tuple(filter(None, (options.edge_source, options.edge_target)))
     sources, targets, weights, notes = [], [], [], []
-    for table in open_tables(HeaderClues(names, is_node or is_known)):
+    for table in open_tables(HeaderClues(names, is_node)):
         source, target = _ends(table, options, ids)
         weight = _weight_column(table, options, (source, target))
         own = np.ones(len(table), np.float32) if weight is None else _weights(table, weight, options)

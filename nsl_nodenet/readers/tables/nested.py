@@ -51,7 +51,7 @@ def record_columns(
 def expanded(table: "Table", keep: Collection[str] = ()) -> "Table":
     """Flattens the objects that Parquet stores, and those that an export saved as CSV holds as text."""
     is_export = fields.is_literature(table.columns)
-    columns = {}
+    columns: dict[str, Cells] = {}
     for name, cells in table.columns.items():
         values = None
         if isinstance(cells.type, pa.MapType):
