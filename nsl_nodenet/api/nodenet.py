@@ -109,7 +109,7 @@ class NodeNet(ClassifierMixin, BaseEstimator):
         options = SplitOptions(self.split, self.test_size, self.validation_size, self.labelled, self.seed)
         continued = None if self.continue_from is None else load(self.continue_from)
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._given_y = y is not None and (edges is not None or estimator_inputs.is_target(y))
         self._given_indicator = self._given_y and estimator_inputs.is_indicator(y)
         if not self._given_y:
@@ -249,7 +249,7 @@ class NodeNet(ClassifierMixin, BaseEstimator):
 
     def discard_checkpoint(self) -> None:
         """`export` does this. Call it to give up a fit without exporting it."""
-        if discard := vars(self).pop("_discard", None):
+        if discard := self.__dict__.pop("_discard", None):
             discard()
 
     def _documents(self, source: Any) -> Any:

@@ -102,7 +102,7 @@ def train(
         _suggest_text_model(model)
     if tensorboard:
         model.write_tensorboard(tensorboard)
-    retraining = earlier and compare_versions(model.fit_, earlier)
+    retraining = None if earlier is None else compare_versions(model.fit_, earlier)
     if retraining:
         model.card_["retraining"] = retraining.to_json()
         if if_better and retraining.worse:
