@@ -60,5 +60,7 @@ class Spool:
 
 @contextmanager
 def spool_for(output: str) -> Iterator[Spool]:
-    with tempfile.TemporaryDirectory(dir=storage.scratch_folder(output), ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(
+        dir=storage.scratch_folder(output), ignore_cleanup_errors=True
+    ) as folder:
         yield Spool(folder)
