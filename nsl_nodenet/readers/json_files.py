@@ -1,8 +1,9 @@
 """JSON as people and APIs give it: one record per line, an array, or pages with the rows inside."""
 
+import gc
 import re
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -39,7 +40,8 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
         seen: dict[str, None] = {}
         rows = size = 0
         for texts, first_line in _blocks(file, encoding):
-            tables = list(_tables(texts, first_line, file.name, keys, options, clues))
+            with _collector_paused():
+                tables = list(_tables(texts, first_line, file.name, keys, options, clues))
             if any(map(_has_rounded_integers, tables)):
                 tables = list(_tables(list(map(_strict, texts)), first_line, file.name, keys, options, clues))
             size += sum(map(len, texts))
@@ -50,6 +52,18 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
                 check_keys(file.name, "", len(seen), rows, size // 8)
                 columns = dict.fromkeys(seen, table.empty_column()) | table.columns
                 yield replace(table, columns=columns, notes=notes)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """JSON has no cycles, yet its many lists set off searches for them: a tenth of the time or more."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[list[str], int]]:

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
@@ -14,7 +16,11 @@ CITED = {("W2", "W1"), ("W3", "W1"), ("W3", "W2")}
 
 
 def citations(graph):
-    return {(graph.ids[one], graph.ids[other]) for one, other in zip(*graph.citations.nonzero(), strict=True)}
+    return {
+        (graph.ids[one], graph.ids[other])
+        for one, other in zip(*graph.links().cites.nonzero(), strict=True)
+        if other < graph.node_count
+    }
 
 
 def listed(references, kind="cites"):
@@ -102,6 +108,15 @@ def test_a_papers_own_citation_is_no_link_to_its_duplicate():
 def test_the_years_of_references_are_not_their_ids():
     rows = [{"id": n, "references": [{"id": n - 1, "year": 1990 + n % 5}]} for n in range(1990, 1995)]
     assert read_graph(rows).link_columns.cites == "references.id"
+
+
+@given(st.lists(st.integers(0, 2**63), min_size=2, max_size=8, unique=True), st.sampled_from(["", "W", "0"]))
+def test_numbered_ids_match_like_any_others(numbers, prefix):
+    ids = [f"{prefix}{number}" for number in numbers]
+    nodes, outside = ids[::2], ids[1::2]
+    graph = read_graph({"id": nodes, "references": [ids + outside for _ in nodes]})
+    assert citations(graph) == {(one, other) for one in nodes for other in nodes if one != other}
+    assert listed(graph.references) == [sorted(outside)] * len(nodes)
 
 
 def test_ids_with_spaces_stay_whole():

@@ -196,7 +196,7 @@ def _comparable(ids: Cells) -> Cells:
 
 
 def _numbers(cells: Cells, prefix: str) -> np.ndarray | None:
-    """The cells as numbers, if each is the prefix and then the one plain spelling of a number."""
+    """The cells as numbers, if each is the prefix and then the one plain spelling of a modest number."""
     if cells.null_count or not (is_string(cells.type) or (pa.types.is_integer(cells.type) and not prefix)):
         return None
     numbers, done = np.empty(len(cells), np.int64), 0
@@ -216,7 +216,7 @@ def _numbers(cells: Cells, prefix: str) -> np.ndarray | None:
         except pa.ArrowInvalid:
             return None
         done += len(chunk)
-    return numbers if done and numbers.min() >= 0 else None
+    return numbers if done and numbers.min() >= 0 and numbers.max() < 2 ** (63 - done.bit_length()) else None
 
 
 def _distinct_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -225,9 +225,16 @@ def _distinct_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         present = np.zeros(numbers.max() + 1, bool)
         present[numbers] = True
         return (np.cumsum(present, dtype=np.int32) - 1)[numbers], np.flatnonzero(present)
-    order = np.argsort(numbers)
+    # Sorting each number with its place in the low bits is quicker than argsort, and takes less memory.
+    bits = len(numbers).bit_length()
+    numbers <<= bits
+    numbers |= np.arange(len(numbers), dtype=np.uint32)
     numbers.sort()
-    first = np.concatenate([[True], numbers[1:] != numbers[:-1]])
+    order = numbers.astype(np.uint32)
+    order &= np.uint32(2**bits - 1)
+    numbers >>= bits
+    first = np.concatenate([[False], numbers[1:] != numbers[:-1]])
     codes = np.empty(len(numbers), np.int32)
-    codes[order] = np.cumsum(first, dtype=np.int32) - 1
+    codes[order] = np.cumsum(first, dtype=np.int32)
+    first[0] = True
     return codes, numbers[first]
