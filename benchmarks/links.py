@@ -46,7 +46,7 @@ def quality(ranking: np.ndarray, links: sparse.csr_array) -> list[float]:
 
 
 def one_seed(graph: Graph, seed: int) -> list[list[float]]:
-    model = NodeNet(seed=seed).fit(graph)
+    model = NodeNet(seed=seed, refit=False).fit(graph)
     new = model.split_.rows(Role.NEW)
     rest = np.setdiff1d(np.arange(graph.node_count), new)
     new = new[graph.adjacency[new][:, rest].sum(axis=1) > 0]
@@ -54,7 +54,7 @@ def one_seed(graph: Graph, seed: int) -> list[list[float]]:
     query_of, row_of = ({name: row for row, name in enumerate(part.ids)} for part in (queries, known))
     rankings = [tfidf_ranking(queries, known)]
     for adjacency in (sparse.csr_array(known.adjacency.shape, dtype=np.float32), known.adjacency):
-        found = similar(model.classifier_, queries, replace(known, adjacency=adjacency), top_k=DEPTH)
+        found = similar(model, queries, replace(known, adjacency=adjacency), top_k=DEPTH)
         ranking = np.full((len(new), DEPTH), -1)
         ranking[found["query"].map(query_of), found["rank"] - 1] = found["id"].map(row_of)
         rankings.append(ranking)

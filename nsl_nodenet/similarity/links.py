@@ -7,8 +7,8 @@ from scipy import sparse, special
 
 from nsl_nodenet.similarity.search import UnitRows, best_columns, map_blocks, unit_rows
 
-# One set for all data, chosen on held-out links of four citation graphs; see `benchmarks.links`.
-_CONTENT_WEIGHT = 14.0
+# One set for all data, chosen on held-out links of six real graphs; see `benchmarks.links`.
+_CONTENT_WEIGHT = 17.0
 _CLASS_WEIGHT = 2.0
 _OWN_SHARE = 2.0
 _SAME_CONTENT = 0.9999
@@ -68,8 +68,9 @@ class LinkScorer:
 
     def _shares(self, cosines: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """[queries, known], in rows that sum to 1."""
-        # The first few shared words say more than further ones.
-        evidence = _CONTENT_WEIGHT * np.sign(cosines) * np.sqrt(np.abs(cosines))
+        # All texts share some words. Beyond those, the first few say more than further ones.
+        excess = cosines - np.median(cosines[:, :: 1 + cosines.shape[1] // 2000], axis=1, keepdims=True)
+        evidence = _CONTENT_WEIGHT * np.sign(excess) * np.sqrt(np.abs(excess))
         evidence += _CLASS_WEIGHT * (unit_rows(np.sqrt(probabilities)) @ self.classes.T)
         # A document tends to link to what its likely neighbours link to.
         shares = np.ascontiguousarray(special.softmax(evidence, axis=1) @ self.spread)
