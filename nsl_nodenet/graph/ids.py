@@ -19,7 +19,8 @@ REWRITES: Rewrites = (
     # What a spreadsheet adds: the .0 of a float, and the escape of a formula.
     (r"^(-?\d+)\.0$|^'([-=+@].*)$", r"\1\2"),
     (
-        rf"(?i)^(?:https?://(?:www\.|api\.|app\.)?(?:{_ADDRESSES})|(?:pmid|openalex|corpusid|arxiv): ?)([^/]+)/?$",
+        rf"(?i)^(?:https?://(?:www\.|api\.|app\.)?(?:{_ADDRESSES})|"
+        r"(?:pmid|openalex|corpusid|arxiv): ?)([^/]+)/?$",
         r"\1",
     ),
     (r"(?i)^(?:[\[(]*(?:(?:https?://)?(?:dx\.|www\.)?doi\.org/|(?:info:)?doi[:/ ] ?)|[\[(]+)10\.", "10."),

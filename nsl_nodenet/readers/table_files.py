@@ -8,6 +8,7 @@ from functools import partial
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.readers.files import InputFile
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables.fields import is_literature
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table, concatenate
@@ -16,7 +17,7 @@ NETWORK_FORMATS = ("graphml", "gexf", "gml", "pajek")
 TAGGED_FORMATS = ("ris", "wos", "medline")
 TABLE_FORMATS = ("delimited", "cites", "json", "parquet", "excel", *NETWORK_FORMATS, *TAGGED_FORMATS)
 _EDGE_NAMES = re.compile(
-    r"(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])|\.adjlist$", re.I
+    r"(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])", re.I
 )
 _NODE_NAMES = re.compile(r"(?<![a-z])(nodes?|vertices|papers|documents)(?![a-z])", re.I)
 
@@ -54,17 +55,20 @@ class TablePart:
     def holds_edges(self) -> bool:
         if self.is_edges is not None or self.file is None:
             return bool(self.is_edges)
-        name = self.sheet or self.file.stem + self.file.suffix * (self.file.suffix[1:4] in ("edg", "adj"))
-        by_name = bool(_EDGE_NAMES.search(name))
-        if by_name != bool(_NODE_NAMES.search(name)) and not self.omits_keys:
-            return by_name
+        if self.file.suffix in (".edges", ".edgelist", ".adjlist"):
+            return True
+        as_edges, as_nodes = (
+            bool(names.search(self.sheet or self.file.stem)) for names in (_EDGE_NAMES, _NODE_NAMES)
+        )
+        if as_nodes and not as_edges:
+            return False
         try:
             first = next(self.chunks(HeaderClues(is_node=lambda _: False)), None)
         except InputError:
-            return False  # if it cannot be read as nodes either, that message is the one to give
-        # A database may call its export citations.json.
-        names = list(first.columns) if first else []
-        return (by_name and len(names) <= 3 and self.omits_keys) or edge_ends(names) is not None
+            first = None  # reading it in earnest gives the message
+        columns = list(first.columns) if first else []
+        # A database may call its export citations.csv.
+        return (as_edges and not as_nodes and not is_literature(columns)) or edge_ends(columns) is not None
 
 
 def held_part(table: Table, file: InputFile | None = None, **facts: bool) -> TablePart:

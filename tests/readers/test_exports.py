@@ -273,7 +273,7 @@ PAPERS = pd.DataFrame({"id": list("abcd"), "doi": [f"10.5555/{n}x" for n in rang
 )
 def test_a_second_file_joins_by_id(labels, write, contents):
     write("data/labels.csv", pd.DataFrame(labels).to_csv(index=False))
-    folder = write("data/papers.csv", PAPERS.to_csv(index=False)).parent
+    folder = write("data/citations.csv", PAPERS.to_csv(index=False)).parent
     graph = read_graph(folder, label="topic")
     expected = [["Botany"], [], ["Geology"], []]
     assert (graph.ids.tolist(), contents(graph)["labels"], names(graph)) == (
