@@ -80,6 +80,10 @@ class CustomNetwork(Network):
         self.input_width = input_width
         self.built = True
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        model = keras.Model(self.inner.input, self.inner.outputs[1])
+        return type(self), (model, self.input_width, model.output_shape[1])
+
     def latent_and_logits(self, features: Any, training: bool = False) -> tuple[tf.Tensor, tf.Tensor]:
         if isinstance(features, tf.SparseTensor):
             features = tf.sparse.to_dense(features, validate_indices=False)

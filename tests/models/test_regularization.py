@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 
 from nsl_nodenet.graph import build_adjacency
+from nsl_nodenet.models.custom import CustomNetwork
 from nsl_nodenet.models.mlp import MLP
 from nsl_nodenet.models.objective import Batch, cross_entropy
 from nsl_nodenet.models.regularization import GraphRegularization, edge_weights, graph_config
@@ -133,3 +134,12 @@ def test_the_mlp_saves_loads_and_pickles(network, tmp_path):
     for copy in (keras.saving.load_model(tmp_path / "mlp.keras"), pickle.loads(pickle.dumps(network))):
         assert type(copy) is MLP and copy.get_config() == network.get_config()
         np.testing.assert_array_equal(copy(WORDS), network(WORDS))
+
+
+def test_a_users_network_pickles_with_its_latent_layer():
+    layers = [keras.layers.Dense(5, "tanh"), keras.layers.BatchNormalization(), keras.layers.Dense(CLASSES)]
+    network = CustomNetwork(keras.Sequential(layers), WIDTH, CLASSES)
+    network.latent_and_logits(tf.constant(WORDS), training=True)
+    copy = pickle.loads(pickle.dumps(network))
+    for found, expected in zip(copy.latent_and_logits(WORDS), network.latent_and_logits(WORDS), strict=True):
+        np.testing.assert_array_equal(found, expected)
