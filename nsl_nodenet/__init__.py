@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from nsl_nodenet.api.nodenet import NodeNet
     from nsl_nodenet.api.publishing import train
     from nsl_nodenet.api.report.plots import plot_comparison, plot_losses
-    from nsl_nodenet.export.commands import serving_commands
     from nsl_nodenet.features.encoder import Encoder
     from nsl_nodenet.graph import Graph
     from nsl_nodenet.graph.diagnostics import diagnose
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from nsl_nodenet.records.example_packing import pack_nbrs
     from nsl_nodenet.records.packing import pack
     from nsl_nodenet.records.tf_data import dataset
+    from nsl_nodenet.serving.commands import serving_commands
     from nsl_nodenet.serving.loading import load
     from nsl_nodenet.serving.model import Model
     from nsl_nodenet.serving.similar import similar
@@ -54,7 +54,7 @@ _MODULES = {
     "plot_comparison": "api.report.plots",
     "plot_losses": "api.report.plots",
     "read_graph": "readers",
-    "serving_commands": "export.commands",
+    "serving_commands": "serving.commands",
     "similar": "serving.similar",
     "to_tensor": "models.sparse",
     "train": "api.publishing",

@@ -12,7 +12,10 @@ from nsl_nodenet.api.held_out import (
     MLP_ALONE,
     SITUATIONS,
     HeldOut,
+    Predicted,
+    beyond_chance,
     fit_decisions,
+    headline,
     labelled_rows,
     of_later_classes,
     predict_held_out,
@@ -86,6 +89,10 @@ def fit(
         name: score_held_out(each, model.classes, decisions, graph.labels, split)
         for name, each in predicted.items()
     }
+    checked = [tests[name]] if (name := headline(tests)) else []
+    if name := headline(trained.validation):
+        answers = Predicted(*trained.validation[name], name)
+        checked.append(score_held_out(answers, model.classes, decisions, graph.labels, split))
     usual = Usual.fit(model, graph, source.chunks, split)
 
     if finishes := split.dealt and settings.refit:
@@ -98,6 +105,7 @@ def fit(
         "settings": asdict(settings.resolved()) | trained.chosen | {"seed": seed},
         "fit_seconds": time.perf_counter() - began,
         "learnt_held_out": finishes,
+        "beyond_chance": beyond_chance(checked),
         "accuracy": {name: each and each.accuracy for name, each in done.scores.items() if name != MLP_ALONE},
         "scores": {name: each and each.to_json() for name, each in done.scores.items()},
     }

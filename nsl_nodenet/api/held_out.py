@@ -1,6 +1,6 @@
 """What a model answers for the held-out nodes in each situation, and how well."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -122,6 +122,20 @@ def fit_decisions(
         own = np.broadcast_to(situations == name, len(rows))
         tested[name] = measured(rows[own], probabilities[own])
     return Decisions.fit({name: measured(*pair) for name, pair in validation.items()}, labels.multi, tested)
+
+
+def beyond_chance(parts: Iterable[HeldOut]) -> float:
+    """By how many standard errors the probabilities agree with the labels better than shuffled ones would.
+
+    This tells a guessing model where the largest class cannot: a sound model loses to that class when it
+    fills the newest year, and only ties with it when the other class is rare.
+    """
+    total = squares = 0.0
+    for each in parts:
+        centred = (values - values.mean(axis=0) for values in (each.probabilities, each.truth))
+        agreement = np.vecdot(*centred)
+        total, squares = total + agreement.sum(), squares + agreement @ agreement
+    return float(total / np.sqrt(squares)) if squares else 0.0
 
 
 def headline(tests: Mapping[str, object]) -> str | None:

@@ -16,6 +16,7 @@ from nsl_nodenet.graph import Role
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers.files import as_paths
 from nsl_nodenet.serving.card import finished_versions
+from nsl_nodenet.serving.commands import serving_commands
 from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.loading import load
 from nsl_nodenet.serving.model import Model
@@ -45,8 +46,6 @@ class Training:
         return {"model": self.version, "report": report, "retraining": retraining} | self.model.card_
 
     def __repr__(self) -> str:
-        from nsl_nodenet.export.commands import serving_commands
-
         lines = [repr(self.model), "", f"Trained in {self.model.fit_seconds_:.1f} s."]
         if self.retraining:
             lines.append(str(self.retraining))

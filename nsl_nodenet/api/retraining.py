@@ -13,11 +13,11 @@ import numpy as np
 from nsl_nodenet.api import lineage
 from nsl_nodenet.api.fitting import Fit
 from nsl_nodenet.api.held_out import MLP_ALONE, HeldOut, headline, predict_as_new, score_held_out
-from nsl_nodenet.metrics import Z_95, Difference, Scores, paired_difference, unpaired_difference
+from nsl_nodenet.metrics import Difference, paired_difference, unpaired_difference
 from nsl_nodenet.serving.model import Model
 
 # One guessing model in a thousand agrees with the labels by this many standard errors.
-_BEYOND_CHANCE = 3
+_GUESSING = 3
 
 
 @dataclass(frozen=True)
@@ -52,11 +52,18 @@ def compare_versions(fit: Fit, earlier: Model) -> Retraining:
         return Retraining(path, False, None, None, f"Not compared with {path}, as nothing was held out.")
     test = fit.tests[situation]
     unlearnt = ~lineage.learnt_by(earlier, fit.source)[test.rows]
-    paired = _paired(fit, earlier, situation, unlearnt)
-    lines, worse = [f"Against {path}:"], False
-    if paired is not None:
-        worse = paired.high < 0
+    lines, worse, paired = [f"Against {path}:"], False, None
+    if both := _answers_of_both(fit, earlier, situation, unlearnt):
+        ours, theirs = both
+        paired = paired_difference(ours, theirs.decided, theirs.truth, earlier.multi)
         lines.append(f"On documents that neither has learnt: {paired}.")
+        # One period's mix of classes is a single draw, and it favours whichever model happens to share it.
+        luck = _chance_score(theirs.decided, theirs.truth) - _chance_score(ours, theirs.truth)
+        worse = paired.high + (max(luck, 0) if fit.split.method == "time" else 0) < 0
+        if paired.high < 0 and not worse:
+            lines.append(
+                f"The newest documents' mix of classes explains {100 * luck:.1f} of them: not clearly worse."
+            )
         if not unlearnt.all():
             lines.append("It has learnt some that this model was scored without, which works in its favour.")
     elif unlearnt.any():
@@ -67,22 +74,22 @@ def compare_versions(fit: Fit, earlier: Model) -> Retraining:
     # Scores on different documents are comparable if these are mostly the old ones, split the same way.
     methods = {card.get("data", {}).get("split", {}).get("method") for card in (earlier.card, fit.model.card)}
     alike = len(methods) == 1 and (paired is None or unlearnt.mean() < 0.5)
-    guessing, recorded = _may_be_guessing(test), None
+    guessing, recorded = fit.model.card["beyond_chance"] < _GUESSING, None
     # A paired lead does not excuse a guessing model: on noise, naming the largest class beats real skill.
-    if guessing or (alike and not (paired is not None and paired.low > 0)):
-        if (pair := _recorded_scores(fit, earlier)) is not None:
-            recorded = unpaired_difference(*pair)
-            lines.append(f"Going by each one's own held-out score: {recorded}.")
-            worse |= recorded.high < 0
-            if not worse and (worse := _ranks_worse(*pair)):
-                lines.append(f"ROC AUC fell from {pair[1].roc_auc:.3f} to {pair[0].roc_auc:.3f}: worse.")
-        elif guessing and not test.scores.beats_majority:
-            worse = True
-            lines.append("It has no score on record, and this model has learnt nothing measurable: worse.")
+    consulted = guessing or (alike and not (paired is not None and paired.low > 0))
+    if consulted and (recorded := _recorded_difference(fit, earlier)):
+        lines.append(f"Going by each one's own held-out score: {recorded}.")
+        worse |= recorded.high < 0
+    if guessing and earlier.card.get("beyond_chance", 0) >= 2 * _GUESSING:
+        lines.append("This model's answers cannot be told from guesses, and that one's could: worse.")
+        worse = True
     return Retraining(path, worse, paired, recorded, "\n  ".join(lines))
 
 
-def _paired(fit: Fit, earlier: Model, situation: str, unlearnt: np.ndarray) -> Difference | None:
+def _answers_of_both(
+    fit: Fit, earlier: Model, situation: str, unlearnt: np.ndarray
+) -> tuple[np.ndarray, HeldOut] | None:
+    """The fresh model's decisions for those documents, and the earlier one's answers, if it can read them."""
     labels = fit.source.graph.labels
     needed, given = (
         {(spec.name, spec.kind, spec.width) for spec in each.schema.columns} for each in (earlier, fit.source)
@@ -96,20 +103,16 @@ def _paired(fit: Fit, earlier: Model, situation: str, unlearnt: np.ndarray) -> D
     theirs = score_held_out(
         answers.get(situation, answers["new"]), earlier.classes, earlier.decisions, labels, fit.split
     )
-    return paired_difference(test.decided[unlearnt], theirs.decided, theirs.truth, labels.multi)
+    return test.decided[unlearnt], theirs
 
 
-def _may_be_guessing(test: HeldOut) -> bool:
-    """Whether the answers agree with the labels no more than if they were dealt out at random.
-
-    The largest class is no yardstick: a sound model loses to it if one class fills the newest year.
-    """
-    agreement = np.vecdot(test.decided - test.decided.mean(axis=0), test.truth - test.truth.mean(axis=0))
-    return bool(agreement.sum() <= _BEYOND_CHANCE * np.linalg.norm(agreement))
+def _chance_score(decided: np.ndarray, truth: np.ndarray) -> float:
+    """The accuracy, or micro-F1, of the same answers dealt out at random."""
+    return float(2 * decided.mean(axis=0) @ truth.sum(axis=0) / (decided.sum() + truth.sum()))
 
 
-def _recorded_scores(fit: Fit, earlier: Model) -> tuple[Scores, Scores] | None:
-    """Both models' held-out scores, in a situation that both measured."""
+def _recorded_difference(fit: Fit, earlier: Model) -> Difference | None:
+    """Between both models' own held-out scores, in a situation that both measured."""
     stored = earlier.card.get("scores", {})
     if (name := headline({name: stored.get(name) for name in fit.tests})) is None:
         return None
@@ -117,16 +120,4 @@ def _recorded_scores(fit: Fit, earlier: Model) -> tuple[Scores, Scores] | None:
     # Format 1 has an interval for the accuracy only.
     shifted = np.add(theirs["interval"], theirs["micro_f1"] - theirs["accuracy"])
     interval = tuple(theirs.get("micro_f1_interval", shifted))
-    return ours, replace(
-        ours, micro_f1=theirs["micro_f1"], micro_f1_interval=interval, roc_auc=theirs["roc_auc"]
-    )
-
-
-def _ranks_worse(ours: Scores, theirs: Scores) -> bool:
-    """With a rare class, a good model and a useless one have about the same accuracy."""
-    if ours.roc_auc is None or theirs.roc_auc is None:
-        return False
-    # An upper bound on the variance of ROC AUC (van Dantzig's).
-    rarest = min(row.support for row in ours.per_class)
-    variance = sum(auc * (1 - auc) for auc in (ours.roc_auc, theirs.roc_auc)) / rarest
-    return bool(theirs.roc_auc - ours.roc_auc > Z_95 * np.sqrt(variance))
+    return unpaired_difference(ours, replace(ours, micro_f1=theirs["micro_f1"], micro_f1_interval=interval))

@@ -33,9 +33,11 @@ def warning(scores: BySituation) -> str | None:
         return None
     fixed = "the commonest labels" if shown.multi else "the largest class"
     own, majority = (figure(value, shown.multi) for value in (shown.micro_f1, shown.majority))
-    chance = ", a gap that may be chance" if shown.micro_f1 > shown.majority else ""
+    verb, chance = (
+        ("may be", ", a gap that chance could explain") if shown.micro_f1 > shown.majority else ("is", "")
+    )
     sentence = (
-        f"This model is no better than naming {fixed}: it scores {own} against {majority} "
+        f"This model {verb} no better than naming {fixed}: it scores {own} against {majority} "
         f"on {shown.count:,} held-out documents{chance}."
     )
     if (shown.roc_auc or 0) >= _USEFUL_ROC_AUC:

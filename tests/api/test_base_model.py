@@ -1,5 +1,7 @@
 """A user's own Keras model in place of the MLP."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -16,11 +18,15 @@ def functional(width, class_count):
     return keras.Model(inputs, Dense(class_count)(hidden))
 
 
+@pytest.mark.slow
 def test_a_function_builds_the_student_and_the_export_gives_its_answers(papers, citations, tmp_path):
     model = NodeNet(base_model=functional).fit(papers, citations, label="topic")
     assert model.scores_["new"].accuracy > 0.9 and "penalty" in set(model.history_["term"])
     loaded = load(model.export(tmp_path))
     np.testing.assert_allclose(loaded.predict_proba(papers), model.predict_proba(papers), atol=1e-5)
+    np.testing.assert_allclose(
+        pickle.loads(pickle.dumps(model)).embed(papers), loaded.embed(papers), atol=1e-5
+    )
     assert loaded.embed(papers).shape == (150, 24)
     with pytest.raises(InputError, match="custom Keras network"):
         NodeNet("mlp", continue_from=tmp_path).fit(papers, label="topic")

@@ -51,6 +51,7 @@ def test_the_table_and_the_interval_by_hand():
     assert json.loads(json.dumps(comparison.to_json(), allow_nan=False))["methods"]["mlp"]["new"] is None
 
 
+@pytest.mark.slow
 def test_every_method_runs_and_learns(papers, citations, tmp_path, capsys):
     papers.to_csv(nodes := tmp_path / "papers.csv", index=False)
     citations.to_csv(edges := tmp_path / "citations.csv", index=False)

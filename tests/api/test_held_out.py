@@ -61,7 +61,7 @@ def test_scores_and_decisions_come_from_before_the_held_out_labels_are_learnt():
     rng = np.random.default_rng(0)
     features, noise = rng.random((300, 200)) < 0.1, rng.integers(3, size=300)
     shipped, scored = (NodeNet("mlp", steps=60, refit=refit).fit(features, noise) for refit in (True, False))
-    assert shipped.scores_["new"].accuracy < 0.6 and repr(shipped).startswith("This model is no better")
+    assert shipped.scores_["new"].accuracy < 0.6 and "no better than" in repr(shipped).splitlines()[0]
     assert max(shipped.model_.decisions.tables["new"].precision) < 0.8
     assert shipped.card_["learnt_held_out"] and not scored.card_["learnt_held_out"]
     assert shipped.evaluate(shipped.graph_).from_training

@@ -92,6 +92,18 @@ def test_a_worse_model_is_published_with_a_warning_unless_asked(out):
     assert names(out) == ["1", "2"] and "if_better=True would have withheld it" in repr(done)
 
 
+def test_a_year_whose_mix_of_classes_suits_the_earlier_version_does_not_stop_an_honest_retrain(tmp_path):
+    """Half of the abstracts are empty. The first model calls those alpha, as most of the next year is."""
+    table = archive(3000).assign(year=lambda rows: 2000 + rows.index // 300)
+    table.loc[::2, "abstract"] = ""
+    mostly_alpha = table[(table["topic"] == "alpha") | (table.index % 5 < 2)]
+    train(mostly_alpha.query("year < 2009"), out=tmp_path, **QUICK)
+    few_alpha = table[(table["topic"] != "alpha") | (table.index % 5 < 2)]
+    grown = pd.concat([few_alpha.query("year < 2009"), mostly_alpha.query("year == 2009")])
+    done = train(grown, out=tmp_path, if_better=True, test_size=0.1, **QUICK)
+    assert done.retraining.paired.verdict == "worse" and done.version and "mix of classes" in repr(done)
+
+
 def test_other_columns_are_compared_by_each_models_own_score(out):
     done = train(shuffled(GROWN).rename(columns={"abstract": "text"}), out=out, if_better=True, **QUICK)
     assert done.withheld and done.retraining.paired is None and done.to_json()["model"] is None
@@ -104,8 +116,9 @@ def test_with_a_rare_class_the_ranking_tells(tmp_path):
         topic=rare
     )
     train(table, out=tmp_path, **QUICK)
+    assert train(table, out=tmp_path, if_better=True, seed=1, **QUICK).version
     done = train(shuffled(table), out=tmp_path, if_better=True, **QUICK)
-    assert done.withheld and "ROC AUC fell" in str(done.retraining)
+    assert done.withheld and "told from guesses" in str(done.retraining)
 
 
 def test_the_guard_needs_something_to_compare(out):

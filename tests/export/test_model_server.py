@@ -20,7 +20,7 @@ import numpy as np
 import pytest
 from tensorflow_serving.apis import classification_pb2, predict_pb2, prediction_service_pb2_grpc
 
-from nsl_nodenet.export.commands import serving_commands
+from nsl_nodenet.serving.commands import serving_commands
 from nsl_nodenet.tf_import import tf
 
 BATCHING = Path(__file__).parents[2] / "deploy" / "batching.config"
