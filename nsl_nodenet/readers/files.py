@@ -22,6 +22,7 @@ import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.limits import MAX_ARCHIVE_MEMBERS, check_expansion, check_limit
+from nsl_nodenet.records.manifest import MANIFEST, has_manifest
 
 DATA_SET_NAMES = ("demo", "demo-export", "cora", "citeseer", "pubmed", "planetoid-cora", "planetoid-citeseer")
 PLANETOID_FILE = re.compile(r"ind\.(.+)\.(x|y|tx|ty|allx|ally|graph|test\.index)")
@@ -147,7 +148,19 @@ def input_files(paths: Sequence[str]) -> Iterator[list[InputFile]]:
 def holds_data(given: str) -> bool:
     """Whether this is a file, or a folder with data files in it."""
     path = Path(given)
-    return path.is_file() or any(one.is_file() and _is_data(one.relative_to(path)) for one in path.rglob("*"))
+    return path.is_file() or bool(_data_in(path))
+
+
+def _data_in(folder: Path) -> list[Path]:
+    """Passes over the models and packed records that were written into it."""
+    files = [one for one in folder.rglob("*") if one.is_file()]
+    outputs = {
+        one.parent
+        for one in files
+        if one.name == "model_card.json" or (one.name == MANIFEST and has_manifest(str(one.parent)))
+    }
+    outputs.discard(folder)
+    return [one for one in files if _is_data(one.relative_to(folder)) and outputs.isdisjoint(one.parents)]
 
 
 def names_files(text: str) -> bool:
@@ -159,8 +172,7 @@ def _files_at(given: str, scratch: Path) -> list[InputFile]:
     path = Path(given)
     with reading(given):
         if given and path.is_dir():
-            found = sorted((one for one in path.rglob("*") if one.is_file()), key=_natural_order)
-            found = [one for one in found if _is_data(one.relative_to(path))]
+            found = sorted(_data_in(path), key=_natural_order)
         elif given and path.exists():
             found = [path]
         else:

@@ -285,6 +285,16 @@ def test_a_second_file_joins_by_id(labels, write, contents):
     assert contents(chunk)["labels"] == expected
 
 
+def test_outputs_written_into_the_data_folder_are_never_data(write):
+    folder = write("data/papers.csv", PAPERS.to_csv(index=False)).parent
+    write("data/model/1/model_card.json", '{"format": 2}')
+    write("data/model/1/assets.extra/doubts.csv", "id,doubt\na,0.5\nb,0.1\n")
+    assert names(read_graph(folder)) == ["title"]
+    write("data/out.csv", "id,label,confidence,p_x\na,x,0.9,0.9\n")
+    with pytest.raises(InputError, match=r"out\.csv holds a model's predictions"):
+        read_graph(folder)
+
+
 def test_overlapping_exports_count_once_but_different_documents_never_merge(write):
     first = write("1.csv", PAPERS[:3].assign(**{"Cited by": 1}).to_csv(index=False))
     second = write("2.csv", PAPERS[1:].assign(**{"Cited by": 2}).to_csv(index=False))

@@ -123,6 +123,11 @@ def _clash(one: Cells, other: Cells) -> np.ndarray:
 
 
 def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: ReadOptions) -> Table:
+    if "confidence" in other.columns and any(name.startswith("p_") for name in other.columns):
+        raise InputError(
+            f"{other.name} holds a model's predictions, which must not become features. "
+            "Move it elsewhere, or keep only its ids and labels."
+        )
     has_key = filled_mask(other.columns[own_key])
     keyed = other.only(has_key)
     own_ids = as_strings(keyed.columns[own_key])
