@@ -59,12 +59,12 @@ def compare(
                     f"There are no test nodes to compare on. Give a {option('test_size')} above 0."
                 )
             for method in methods:
-                trials.append(_trial(method, opened, dealt, number))
+                trials.append(_trial(method, opened, dealt, number, reading.get("links") is not False))
                 bar.update()
     return Comparison(graph.name, tuple(trials), graph.labels.multi)
 
 
-def _trial(method: str, source: NodeSource, split: Split, seed: int) -> Trial:
+def _trial(method: str, source: NodeSource, split: Split, seed: int, links: bool) -> Trial:
     # TensorFlow loads only once the input has proved usable.
     from nsl_nodenet.training.fitting import train
 
@@ -73,7 +73,7 @@ def _trial(method: str, source: NodeSource, split: Split, seed: int) -> Trial:
         source = InMemory(baselines.shuffled(source.graph, seed))
     began = time.perf_counter()
     if recipe in RECIPES:
-        trained = train(source, split, Settings(recipe), seed=seed)
+        trained = train(source, split, Settings(recipe, links=links), seed=seed)
         predicted = predict_held_out(trained.model, trained.in_graph, source, split)
         classes = trained.model.classes
         decisions = fit_decisions(trained.validation, {}, classes, labels)

@@ -131,6 +131,8 @@ class NodeNet(ClassifierMixin, BaseEstimator):
         return self
 
     def _settings(self, links: bool) -> Settings:
+        if isinstance(self.links, str):
+            raise InputError(f"links is True or False here. Name the column in fit(links={self.links!r}).")
         settings = Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
         fixed = ("hidden", "batch_norm", "scaling", "text_model", "base_model")
         if self.continue_from is not None and (given := [n for n in fixed if getattr(self, n) is not None]):
