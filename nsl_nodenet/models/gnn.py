@@ -60,9 +60,10 @@ class FoldNetworks(keras.Model):
         dropout: float,
         multi: bool,
         seed: int,
+        class_weights: np.ndarray,
     ) -> None:
         super().__init__()
-        self.multi, self.shape = multi, (-1, folds, class_count)
+        self.multi, self.shape, self.class_weights = multi, (-1, folds, class_count), class_weights
         self.hidden = SparseDense(input_width, folds * units, seed + 1)
         self.dropout = Dropout(dropout, seed)
         self.last = SparseDense(folds * units, folds * class_count, seed + 2)
@@ -74,10 +75,13 @@ class FoldNetworks(keras.Model):
         hidden = self.dropout.call(tf.nn.relu(self.hidden.call(batch.features)))
         logits = tf.nn.bias_add(tf.matmul(hidden, self.last.kernel.value * self._own), self.last.bias.value)
         each = batch._replace(targets=batch.targets[:, None], weights=batch.weights[:, None] * batch.hints)
-        return {"supervised": cross_entropy(tf.reshape(logits, self.shape), each, self.multi)}
+        return {
+            "supervised": cross_entropy(tf.reshape(logits, self.shape), each, self.multi, self.class_weights)
+        }
 
     def frozen(self) -> Callable[[Any], np.ndarray]:
         """From NumPy or SciPy features to logits [rows, folds, classes], with the weights as they are now."""
         (first, shift), (last, bias), shape = self.hidden.get_weights(), self.last.get_weights(), self.shape
         last *= self._own
+        bias -= np.resize(np.log(self.class_weights), bias.shape)  # undoes their effect on the probabilities
         return lambda features: (np.maximum(features @ first + shift, 0) @ last + bias).reshape(shape)

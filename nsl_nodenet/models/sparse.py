@@ -27,7 +27,7 @@ class SparseOperator:
         # A GPU leaves the product of a matrix without entries unwritten, so such a matrix gets one zero.
         padding = [[0, 1 - tf.minimum(tf.size(matrix.values), 1)]]
         self._csr = tf.raw_ops.SparseTensorToCSRSparseMatrix(
-            indices=tf.pad(matrix.indices, [*padding, [0, 0]]),
+            indices=tf.reshape(tf.pad(matrix.indices, [*padding, [0, 0]]), [-1, 2]),  # keeps the width known
             values=tf.pad(matrix.values, padding),
             dense_shape=matrix.dense_shape,
         )

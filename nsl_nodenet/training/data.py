@@ -19,6 +19,8 @@ from nsl_nodenet.training.validation import Validation
 
 _MOST_VALIDATED = 10_000
 _SAMPLE = 1_000
+# Powers of the balanced class weights.
+_CLASS_EMPHASIS, _TAG_EMPHASIS = 0.2, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,16 @@ class TrainingData:
     @cached_property
     def class_sizes(self) -> np.ndarray:
         return self.truth[self.train].sum(axis=0)
+
+    @property
+    def emphasis(self) -> np.ndarray:
+        """Class weights that keep rare classes from being lost among common ones, in the default recipe."""
+        balanced = self.class_weights("balanced")
+        assert balanced is not None
+        if self.multi:
+            return balanced**_TAG_EMPHASIS
+        weights = balanced**_CLASS_EMPHASIS
+        return weights / np.float32(np.average(weights, weights=self.class_sizes))
 
     def class_weights(self, kind: str) -> np.ndarray | None:
         """For "balanced": each class weighs the same, or with several labels, as much as its absence."""

@@ -88,7 +88,7 @@ class Trained:
         answer = self._recipe.learn_more(name, selection, data, learnt)
         links = self._link_table(answer, data) if answer and self._settings.links else None
         if answer is not None:
-            self.in_graph = answer.probabilities(data.multi)
+            self.in_graph = answer.probabilities
         encoder, network = self.features.encoder, selection.student.network()
         self.model = Model(
             self._source.schema, encoder, network, data.classes, data.multi, selection.temperature, links

@@ -27,6 +27,8 @@ _MOST_EXAMPLES, _MOST_EXAMPLE_CELLS = 12_000, 400_000
 # The class-to-class matrix grows with the square of the classes.
 _MOST_PAIRED_CLASSES = 150
 _PENALTIES = {"trust": 50.0, "offsets": 10.0, "pairs": 10.0}
+# A weight that serves one class has fewer examples than one that serves all, and so needs longer steps.
+_STEP_SCALES = {"trust": 1.0, "offsets": 5.0, "pairs": 5.0}
 # The rows of outside ids are held to this many cells per table, and go to the most cited.
 _MOST_OUTSIDE_CELLS = 20_000_000
 _FAR_HOPS, _RESTART = 2, 0.15
@@ -86,12 +88,9 @@ class LinkTables:
             means[:, OUTSIDE] = sums / np.maximum(counts[:, OUTSIDE, None], 1)
         return Examples(logits, means.reshape(len(rows), 3, *self.rows.shape[1:]), counts)
 
-    def logits(self, network: LinkNetwork, opinions: Opinions, taught: np.ndarray) -> np.ndarray:
-        """The graph's answer, float16 [nodes, classes]."""
-        answers = np.empty((len(self.rows), self.rows.shape[2]), np.float16)
-        for rows in _runs(*answers.shape):
-            answers[rows] = network(*self.examples(rows, opinions.own(rows, taught)))
-        return answers
+    def logits(self, network: LinkNetwork, rows: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """For these nodes, given the logits of their content."""
+        return np.concatenate([network(*self.examples(rows[part], own[part])) for part in runs(*own.shape)])
 
 
 class Links:
@@ -122,7 +121,7 @@ class Links:
         """With the labels of a bool mask, and elsewhere the opinion of one fold's teachers or of all."""
         data = self.data
         first = np.empty(data.truth.shape, np.float32)
-        for rows in _runs(*first.shape):
+        for rows in runs(*first.shape):
             said = to_probabilities(_of_fold(opinions.logits[rows], fold), data.multi)
             first[rows] = np.where(known[rows, None], data.truth[rows], said)
         tables = np.empty((data.node_count, 3, len(data.classes)), np.float16)
@@ -165,58 +164,78 @@ def fit_link_network(
     labels: Validation, examples: Examples, validation: Validation, checks: Examples
 ) -> LinkNetwork:
     """Direction and outside ids are each read only if they lower the loss on the validation nodes."""
-    network = _fitted([_BOTH_WAYS], labels, examples)
-    for view, kind, errors in ((_OUTSIDE_IDS, OUTSIDE, 0), (_DIRECTION, CITED_BY, 1)):
+
+    def fitted(*views: Any) -> LinkNetwork:
+        (tables, classes), count = examples.means.shape[2:], len(views)
+        shapes = {"trust": (2 * count, 1 + 2 * count * tables), "offsets": (2 * count, classes)}
+        if classes <= _MOST_PAIRED_CLASSES:
+            shapes["pairs"] = (count * classes, classes)
+        weights = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        fixed = {"mix": np.array(views, np.float32), "own": np.ones((), np.float32)}
+        return _refitted(LinkNetwork(fixed | weights, labels.multi), list(shapes), labels, examples)
+
+    network = fitted(_BOTH_WAYS)
+    for view, kind, errors in ((_OUTSIDE_IDS, OUTSIDE, 0), (_DIRECTION, CITED_BY, 2)):
         if examples.counts[:, kind].any():
-            wider = _fitted([*network.weights["mix"], view], labels, examples)
+            wider = fitted(*network.weights["mix"], view)
             # Without validation nodes, outside ids are trusted as far as the training nodes suggest.
             unchecked = kind == OUTSIDE and not len(validation.rows)
             if unchecked or validation.is_better(wider(*checks), network(*checks), errors):
                 network = wider
-    return network
+    return _scaled(network, validation, checks)
+
+
+def validated(network: LinkNetwork, validation: Validation, examples: Examples) -> LinkNetwork:
+    """Suited to another model's logits. A few nodes only set how far links are trusted, and many set how."""
+    network = _scaled(network, validation, examples)
+    weighted = isinstance(validation.class_weights, np.ndarray)  # plain cross-entropy would undo the weights
+    return (
+        network
+        if weighted or not len(validation.rows)
+        else _refitted(network, ["trust"], validation, examples)
+    )
 
 
 def reads_outside_ids(network: LinkNetwork) -> bool:
     return bool(network.weights["mix"][:, OUTSIDE].any())
 
 
-def _fitted(views: list[Any], labels: Validation, examples: Examples) -> LinkNetwork:
-    """The weights of least penalised cross-entropy."""
-    fixed = {"mix": np.array(views, np.float32), "own": np.ones((), np.float32)}
-    evidence, gates, linked = LinkNetwork(fixed, labels.multi).inputs(*examples)
+def _scaled(network: LinkNetwork, validation: Validation, examples: Examples) -> LinkNetwork:
+    own = network.weights["own"] * examples.logits
+    factors = validation.blend([own, network(*examples) - own], (1, 1))
+    return network.scaled(*factors)
+
+
+def _refitted(start: LinkNetwork, names: list[str], labels: Validation, examples: Examples) -> LinkNetwork:
+    """With the least cross-entropy that the named weights can give, at a price for moving them."""
+    evidence, gates, linked = start.inputs(*examples)
     if not labels.multi:  # a softmax ignores what all classes share, and it would only slow the search
         evidence -= evidence.mean(axis=2, keepdims=True)
-    classes = evidence.shape[2]
-    shapes = {"trust": (gates.shape[1], evidence.shape[1]), "offsets": (gates.shape[1], classes)}
-    if classes <= _MOST_PAIRED_CLASSES:
-        shapes["pairs"] = (linked.shape[1], classes)
-    # A weight that serves one class has fewer examples than one that serves all, and so needs longer steps.
-    scales = {"trust": 1.0, "offsets": 5.0, "pairs": 5.0}
-    ends = np.cumsum([rows * columns for rows, columns in shapes.values()])
+    ends = np.cumsum([start.weights[name].size for name in names])
+    sizes = np.diff(ends, prepend=0)
+    scales, penalties = (
+        np.repeat([table[name] for name in names], sizes) for table in (_STEP_SCALES, _PENALTIES)
+    )
 
-    def network(vector: np.ndarray) -> LinkNetwork:
-        parts = zip(shapes.items(), np.split(vector.astype(np.float32), ends[:-1]), strict=True)
-        return LinkNetwork(
-            fixed | {n: scales[n] * part.reshape(shape) for (n, shape), part in parts}, labels.multi
-        )
+    def network(steps: np.ndarray) -> LinkNetwork:
+        parts = zip(names, np.split((scales * steps).astype(np.float32), ends[:-1]), strict=True)
+        moved = {name: start.weights[name] + part.reshape(start.weights[name].shape) for name, part in parts}
+        return LinkNetwork(start.weights | moved, labels.multi)
 
-    def loss_and_gradient(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        tried = network(vector)
-        logits = tried.combine(examples.logits, evidence, gates, linked)
+    def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = network(steps).combine(examples.logits, evidence, gates, linked)
         loss, errors = cross_entropy(logits, labels.truth, labels.multi)
-        slopes = {"trust": gates.T @ (evidence @ errors[:, :, None])[:, :, 0], "offsets": gates.T @ errors}
-        if "pairs" in shapes:
-            slopes["pairs"] = linked.T @ errors
-        loss += sum(_PENALTIES[name] / 2 * float(np.square(tried.weights[name]).sum()) for name in shapes)
-        parts = [scales[name] * (slopes[name] + _PENALTIES[name] * tried.weights[name]) for name in shapes]
-        return loss, np.concatenate(parts, axis=None, dtype=float)
+        factors = {"trust": (gates, (evidence @ errors[:, :, None])[:, :, 0]), "offsets": (gates, errors)}
+        factors["pairs"] = (linked, errors)
+        slopes = np.concatenate([factors[name][0].T @ factors[name][1] for name in names], axis=None)
+        moves = scales * steps
+        return loss + penalties @ moves**2 / 2, scales * (slopes + penalties * moves)
 
     options = {"maxiter": 40, "ftol": 1e-5}
-    return network(
-        optimize.minimize(
-            loss_and_gradient, np.zeros(ends[-1]), method="L-BFGS-B", jac=True, options=options
-        ).x
+    best = optimize.minimize(
+        loss_and_gradient, np.zeros(ends[-1]), method="L-BFGS-B", jac=True, options=options
     )
+    return network(best.x)
 
 
 def _of_fold(logits: np.ndarray, fold: int | None) -> np.ndarray:
@@ -236,7 +255,7 @@ def _compacted(links: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
     return used, sparse.csr_array((links.data, positions, links.indptr), (links.shape[0], len(used)))
 
 
-def _runs(count: int, classes: int) -> Iterator[np.ndarray]:
+def runs(count: int, classes: int) -> Iterator[np.ndarray]:
     """Row numbers in runs that are cheap to hold."""
     step = max(256, 8 * CHUNK // classes)
     return (np.arange(start, min(start + step, count)) for start in range(0, count, step))

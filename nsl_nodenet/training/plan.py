@@ -10,9 +10,9 @@ FULL_GRAPH_NODES, FULL_GRAPH_EDGES = 10_000, 2_000_000
 _PLAIN_BATCH, _AUTO_BATCH = 1024, 512
 # With fewer terms than this in a document, dropping some soon leaves too little.
 _SPARE_TERMS = 20
-_UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.2, 0.015, 0.05
-_STEPS, _WORD_DROPOUT = 45, 0.45
-_TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 25, 0.3
+_UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.15, 0.007, 0.02
+_STEPS, _WORD_DROPOUT = 42, 0.45
+_TEACHER_UNITS, _TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 32, 30, 0.3
 # The PageRank teacher's sample is held to this many stored values times classes.
 _PAGE_RANK_CELLS = 12_000_000
 
@@ -71,7 +71,7 @@ class Plan:
     Attributes:
         network: The exported network's first run.
         word_dropout: The share of a node's terms that it does not see in a step.
-        teacher, teacher_word_dropout: The same for the content teacher of `auto`.
+        teacher, teacher_units, teacher_word_dropout: The same for the content teacher of `auto`.
         page_rank_nodes: The most nodes that the PageRank teacher trains on.
     """
 
@@ -80,6 +80,7 @@ class Plan:
     network: Schedule
     word_dropout: float = 0.0
     teacher: Schedule | None = None
+    teacher_units: int = 0
     teacher_word_dropout: float = 0.0
     page_rank_nodes: int = 0
 
@@ -108,7 +109,10 @@ def in_batches(statistics: Statistics, full_graph: Schedule, size: int | None, m
 
 def spare_share(statistics: Statistics) -> float:
     """From 0 to 1: how far nodes are bags of many terms, of which any few can be spared."""
-    return 0.0 if statistics.filled > statistics.width / 2 else min(1, statistics.filled / _SPARE_TERMS)
+    if statistics.filled > statistics.width / 2:
+        return 0.0
+    # Many nodes for each term are noise enough.
+    return min(1, statistics.filled / _SPARE_TERMS) * min(1, 2 * statistics.width / statistics.nodes) ** 0.25
 
 
 def _plain(statistics: Statistics, settings: Settings) -> Plan:
@@ -125,13 +129,16 @@ def _taught(statistics: Statistics, settings: Settings) -> Plan:
         total = round(steps * math.sqrt(max(1, nodes / size)))
         return Schedule(total, _RATE, _DECAY / max(nodes, 500), size, warm_up=3, final_rate=final_rate)
 
+    # Few features leave a network few weights for what it must learn about many nodes.
+    units = _UNITS * (statistics.nodes / statistics.width) ** (1 / 3)
     cells_per_node = (statistics.filled + 4 * statistics.edges / statistics.nodes) * statistics.classes
     return Plan(
-        hidden=(_UNITS,),
+        hidden=(8 * round(min(max(units, _UNITS, statistics.classes), 4 * _UNITS) / 8),),
         dropout=_DROPOUT,
         network=schedule(_STEPS, statistics.nodes, 0.3),
         word_dropout=_WORD_DROPOUT * spare,
         teacher=schedule(_TEACHER_STEPS, statistics.labels, 0.05),
+        teacher_units=min(max(_TEACHER_UNITS, statistics.classes), 4 * _TEACHER_UNITS),
         teacher_word_dropout=_TEACHER_WORD_DROPOUT * spare,
         page_rank_nodes=min(statistics.nodes, round(_PAGE_RANK_CELLS / max(cells_per_node, 1))),
     )

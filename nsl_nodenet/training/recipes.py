@@ -5,25 +5,27 @@ the validation labels where the split allows it, and in the end perhaps the held
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nsl_nodenet.serving.link_network import LinkNetwork
 from nsl_nodenet.serving.network import to_probabilities
 from nsl_nodenet.training.data import TrainingData
-from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network
-from nsl_nodenet.training.sources import CHUNK
+from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network, runs, validated
 from nsl_nodenet.training.student import Lessons, Student
 from nsl_nodenet.training.teachers import Opinions
-from nsl_nodenet.training.validation import bounded
 
 ALPHA = (0.05, 0.05, 0.05)
-# The graph's part in a labelled node's target. It softens labels that nothing else supports.
-_SOFTENING = 0.4
+# The graph's part in a labelled node's target at first. It softens labels that nothing else supports.
+_SOFTENING = 0.55
+# The share of every target that is spread over all classes.
+_SMOOTHING = 0.04
+# The lengths of the later runs, as shares of the first.
+_SHARPENING, _TRIAL, _REFIT, _LAST_PASS = 0.3, 0.08, 0.45, 0.25
 # How often a node that was learnt earlier is met in a later run, for each time that a fresh one is.
 _REHEARSAL = 0.6
-_EVENING = 0.0
+_STUDENT_PART = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +48,11 @@ class Selection:
     chosen: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class GraphAnswer:
-    """The graph's calibrated logits for every node, and the tables that they came from."""
+class GraphAnswer(NamedTuple):
+    """The graph's probabilities for every node, float16, and the tables that they came from."""
 
-    logits: np.ndarray
+    probabilities: np.ndarray
     tables: LinkTables
-
-    def probabilities(self, multi: bool) -> np.ndarray:
-        found = np.empty_like(self.logits)
-        for start in range(0, len(found), CHUNK):
-            rows = slice(start, start + CHUNK)
-            found[rows] = to_probabilities(self.logits[rows].astype(np.float32), multi)
-        return found
 
 
 class PlainRecipe:
@@ -91,103 +85,129 @@ class TaughtRecipe:
     """`auto`: the network learns what the teachers and the links say about every node."""
 
     def __init__(self, data: TrainingData, opinions: Opinions, class_weights: np.ndarray | None) -> None:
-        self._data, self._opinions, self._network = data, opinions, None
+        self._data, self._opinions, self._links = data, opinions, Links(data)
+        self._network: LinkNetwork | None = None
         # Weighted classes are those of a world in which they are that much commoner.
         self._shift = 0 if class_weights is None else np.log(class_weights)
-        self._links, self._tables = Links(data), None
-        checked = data.labelled(data.validation)
-        logits = opinions.own(checked.rows, data.train)
+        tables = None
         if data.has_links:
             labels, examples = self._links.hidden_examples(opinions)
-            self._tables = self._links.tables(opinions, data.train)
-            checks = self._tables.examples(checked.rows, logits)
-            self._network = fit_link_network(labels, examples, checked, checks)
-            self._as_new = self._tables.examples(checked.rows, logits, as_new=True)
-            # Validation has the last word on how far links are trusted.
-            factors = checked.blend([logits, self._network(*checks) - logits], (1, 1))
-            self._in_graph_network = self._network.scaled(*factors)
-            logits = self._in_graph_network(*checks)
-        self._validation_logits = logits + self._shift
-        self._lessons: Lessons | None = self._taught(data, data.train, self._answer(data, self._tables))
-        self._tables = None
+            tables, checked = self._links.tables(opinions, data.train), data.labelled(data.validation)
+            logits = opinions.own(checked.rows, data.train)
+            self._checks = tables.examples(checked.rows, logits)
+            self._as_new = tables.examples(checked.rows, logits, as_new=True)
+            self._network = fit_link_network(labels, examples, checked, self._checks)
+        self._answer = self._graphs_answer(tables)
 
     def select(self, student: Student, alpha: tuple[float, ...] | None) -> Selection:
-        assert self._lessons is not None
-        lessons, schedule, validation = self._lessons, student.plan.network, student.validation
-        student.learn("student", lessons, alpha or ALPHA, schedule)
+        data, validation = self._data, student.validation
+        lessons = self._lessons(data, data.train, _SOFTENING)
+        student.learn("student", lessons, alpha or ALPHA, student.plan.network)
         if alpha is None:
-            alpha = (
-                self._alpha(student, lessons) if self._data.adjacency.nnz and len(validation.rows) else ALPHA
-            )
+            alpha = _alpha_for(student, lessons) if data.adjacency.nnz and len(validation.rows) else ALPHA
+        del lessons
+        softening = _SOFTENING * (1 - _sharpen(student, self._lessons(data, data.train, 0), alpha))
+
         logits = student.validation_logits()
         temperature = validation.cautious_temperature(logits)
-        found, links = {"new": logits / np.float32(temperature)}, None
+        own, links = logits / np.float32(temperature), None
+        found = {"new": own}
         if self._network is not None:
-            own = found["new"]
-            linked = self._as_new.counts.any(axis=1)
-            added = self._network(*self._as_new._replace(logits=own)) - own
-            links = self._network.scaled(*validation.take(linked).blend([own[linked], added[linked]], (1, 1)))
-            found["new_linked"] = np.where(linked[:, None], links(*self._as_new._replace(logits=own)), own)
-            found["in_graph"] = self._validation_logits
-        chosen = {"teachers": self._opinions.blend}
+            examples = self._as_new._replace(logits=own)
+            linked = examples.counts.any(axis=1)
+            links = validated(self._network, validation.take(linked), examples.take(linked))
+            found["new_linked"] = np.where(linked[:, None], links(*examples), own)
+            teachers = self._answer[validation.rows] + self._shift
+            found["in_graph"] = teachers + _STUDENT_PART * (
+                links(*self._checks._replace(logits=own)) - teachers
+            )
+        chosen = {"teachers": self._opinions.blend, "softening": softening}
         return Selection(
             student, alpha, temperature, validation.calibrated_loss(logits), found, links, chosen
         )
-
-    def _alpha(self, student: Student, lessons: Lessons) -> tuple[float, ...]:
-        """Both trials go on from the same weights on the same batches. The graph term must clearly lose to go."""
-        schedule = replace(student.plan.network.continued(student.plan.network.steps / 8), seed=0)
-        shared = student.learner.get_weights()
-        without = student.learn("student, without the graph term", lessons, (0.0,) * 3, schedule)
-        logits, weights = student.validation_logits(), student.learner.get_weights()
-        student.learner.set_weights(shared)
-        within = student.learn("student, with the graph term", lessons, ALPHA, schedule)
-        harms = student.trainer.first_workers(
-            student.validation.is_better(logits, student.validation_logits(), 3)
-        )
-        (within if harms else without).kept = False
-        if harms:
-            student.learner.set_weights(weights)
-        return (0.0,) * 3 if harms else ALPHA
 
     def learn_more(
         self, name: str, selection: Selection, data: TrainingData, learnt: np.ndarray
     ) -> GraphAnswer | None:
         """`learnt` marks the nodes whose labels earlier runs had."""
-        self._lessons = None
-        links = self._links if data is self._data else Links(data)
+        student, is_last = selection.student, data is not self._data
+        links = Links(data) if is_last else self._links
         tables = None if self._network is None else links.tables(self._opinions, data.learnable)
-        answer = self._answer(data, tables)
-        lessons = self._taught(data, data.learnable, answer)
+        self._answer = self._graphs_answer(tables)
         fresh = (data.learnable & ~learnt) | (data.present & ~self._data.present)
         chances = data.present * np.where(fresh | (not fresh.any()), 1, _REHEARSAL)
-        schedule = selection.student.plan.network
-        share = 0.4 if data is self._data else 0.25
-        selection.student.learn(
-            name,
-            replace(lessons, chances=chances),
-            selection.alpha,
-            schedule.continued(share * schedule.steps),
-        )
-        return None if tables is None else GraphAnswer(answer + np.float16(self._shift), tables)
+        lessons = replace(self._lessons(data, data.learnable, selection.chosen["softening"]), chances=chances)
+        steps = (_LAST_PASS if is_last else _REFIT) * student.plan.network.steps
+        student.learn(name, lessons, selection.alpha, student.plan.network.continued(steps))
+        del lessons
+        if tables is None or selection.links is None:
+            return None
 
-    def _answer(self, data: TrainingData, tables: LinkTables | None) -> np.ndarray:
-        if tables is None:
-            return self._opinions.own(slice(None), self._data.train)
-        return tables.logits(self._in_graph_network, self._opinions, self._data.train)
+        # The network has learnt labels that the teachers never saw, so it has a say in the graph's answer.
+        logits, network = self._answer + np.float16(self._shift), student.network()
+        for rows, features in student.features.chunks(np.flatnonzero(data.present & ~data.learnable)):
+            own = network.latent_and_logits(features)[1] / np.float32(selection.temperature)
+            logits[rows] += _STUDENT_PART * (tables.logits(selection.links, rows, own) - logits[rows])
+        for rows in runs(*logits.shape):
+            logits[rows] = to_probabilities(logits[rows].astype(np.float32), data.multi)
+        return GraphAnswer(logits, tables)
 
-    def _taught(self, data: TrainingData, known: np.ndarray, answer: np.ndarray) -> Lessons:
-        targets = np.empty(answer.shape, np.float16)
-        weights = 1 if data.multi else np.maximum(data.class_sizes, 1).astype(np.float32) ** -_EVENING
-        for start in range(0, len(targets), CHUNK):
-            rows = slice(start, start + CHUNK)
-            said = to_probabilities(bounded(answer[rows].astype(np.float32), data.multi), data.multi)
-            said = np.where(known[rows, None], said * weights, said)
-            said /= 1 if data.multi else said.sum(axis=1, keepdims=True)
-            targets[rows] = np.where(
-                known[rows, None], said + (1 - _SOFTENING) * (data.truth[rows] - said), said
+    def _graphs_answer(self, tables: LinkTables | None) -> np.ndarray:
+        """Logits for every node, float16."""
+        answer = np.empty(self._data.truth.shape, np.float16)
+        for rows in runs(*answer.shape):
+            own = self._opinions.own(rows, self._data.train)
+            answer[rows] = (
+                own if tables is None or self._network is None else tables.logits(self._network, rows, own)
             )
+        return answer
+
+    def _lessons(self, data: TrainingData, known: np.ndarray, softening: float) -> Lessons:
+        targets = np.empty_like(self._answer)
+        # Without this, softening would hand the labels of small classes over to large ones.
+        evening = 0 if data.multi else 0.5 * np.log(np.maximum(data.class_sizes, 1), dtype=np.float32)
+        for rows in runs(*targets.shape):
+            labelled = known[rows, None]
+            said = to_probabilities(self._answer[rows].astype(np.float32) - labelled * evening, data.multi)
+            said += labelled * np.float32(1 - softening) * (data.truth[rows] - said)
+            targets[rows] = said if data.multi else (1 - _SMOOTHING) * said + _SMOOTHING / said.shape[1]
         return Lessons(data, targets, data.present & (known | ~data.validation), known)
+
+
+def _alpha_for(student: Student, lessons: Lessons) -> tuple[float, ...]:
+    """Both trials go on from the same weights on the same batches. The graph term must clearly lose to go."""
+    schedule = replace(student.plan.network.continued(_TRIAL * student.plan.network.steps), seed=0)
+    shared = student.learner.get_weights()
+    without = student.learn("student, without the graph term", lessons, (0.0,) * 3, schedule)
+    logits, weights = student.validation_logits(), student.learner.get_weights()
+    student.learner.set_weights(shared)
+    within = student.learn("student, with the graph term", lessons, ALPHA, schedule)
+    harms = student.trainer.first_workers(
+        student.validation.is_better(logits, student.validation_logits(), 3)
+    )
+    (within if harms else without).kept = False
+    if harms:
+        student.learner.set_weights(weights)
+    return (0.0,) * 3 if harms else ALPHA
+
+
+def _sharpen(student: Student, lessons: Lessons, alpha: tuple[float, ...]) -> float:
+    """Goes on with the labels as given, and keeps none, half or all of the change, as validation prefers.
+
+    Soft targets suit noisy labels, and the labels themselves suit classes that rare terms tell apart.
+    """
+    before, soft = student.learner.get_weights(), student.validation_logits()
+    schedule = student.plan.network.continued(_SHARPENING * student.plan.network.steps)
+    run = student.learn("student, on the labels as given", lessons, alpha, schedule)
+    change = student.validation_logits() - soft
+    kept = min((0.5, 0.0, 1.0), key=lambda share: student.validation.calibrated_loss(soft + share * change))
+    kept = student.trainer.first_workers(kept)
+    run.kept = bool(kept)
+    pairs = zip(before, student.learner.get_weights(), strict=True)
+    student.learner.set_weights(
+        [old + kept * (new - old) if new.dtype.kind == "f" else new for old, new in pairs]
+    )
+    return kept
 
 
 def _labels_of(data: TrainingData, known: np.ndarray) -> Lessons:

@@ -54,12 +54,18 @@ class Student:
         class_weights = data.class_weights(settings.class_weight)
         self.validation = data.labelled(data.validation, class_weights)
         self._validation_features = features.take(self.validation.rows) if len(self.validation.rows) else None
+        # Emphasis on a rare tag must not make it look likelier, so `network` takes that out again.
+        self._excess = np.zeros(len(data.classes), np.float32)
+        if class_weights is None and self._taught and base_model is None:
+            class_weights = data.emphasis
+            self._excess += data.multi * np.log(class_weights)
         width, classes, seed = features.encoder.width, len(data.classes), trainer.seed
         with trainer.strategy.scope():
             self._keras: Any
             if warm_start is not None:
                 self._keras = MLP.from_folded(_layers_of(warm_start, data.classes), plan.dropout, seed)
                 self._keras.dense[0].by_rows = self._taught
+                self._keras.dense[-1].bias.assign_add(self._excess)
             elif base_model is not None:
                 keras.utils.set_random_seed(seed)  # a user's layers draw from the global generators
                 builds = callable(base_model) and not isinstance(base_model, keras.Layer)
@@ -84,7 +90,9 @@ class Student:
     def network(self) -> Network:
         """As it is now, for predicting. A user's own network goes on changing with further runs."""
         layers = self._keras.folded_layers()
-        return Network(tuple(layers)) if layers else KerasNetwork((), self._keras)
+        if not layers:
+            return KerasNetwork((), self._keras)
+        return Network((*layers[:-1], (layers[-1][0], layers[-1][1] - self._excess)))
 
     def validation_logits(self) -> np.ndarray:
         if self._validation_features is None:

@@ -25,7 +25,7 @@ from nsl_nodenet.training.trainer import Learner, Trainer
 from nsl_nodenet.training.validation import Validation, bounded
 
 FOLDS = 3
-_UNITS, _DROPOUT = 32, 0.2
+_DROPOUT = 0.15
 _PAGE_RANK_WORD_DROPOUT = 5 / 3  # times the content teacher's
 # A teacher with less than this part in the blend is not worth asking about every node.
 _LEAST_PART = 0.15
@@ -118,7 +118,14 @@ def _fit_content(
     assert planned.teacher is not None
     with trainer.strategy.scope():
         model = FoldNetworks(
-            features.encoder.width, len(data.classes), FOLDS, _UNITS, _DROPOUT, data.multi, trainer.seed
+            features.encoder.width,
+            len(data.classes),
+            FOLDS,
+            planned.teacher_units,
+            _DROPOUT,
+            data.multi,
+            trainer.seed,
+            data.emphasis,
         )
         start_centred(model.hidden, model.last, features, data)
         learner = Learner(model, "teacher", features.sample)
@@ -136,7 +143,7 @@ def start_centred(first: Any, last: Any, features: Features, data: TrainingData)
     kernel = first.kernel.numpy() / np.float32(length)
     first.set_weights([kernel, -centre @ kernel])
     shares = (data.class_sizes + 0.5) / (data.train.sum() + 1)
-    logits = np.log(shares / (1 - shares) if data.multi else shares / shares.max())
+    logits = np.log(data.emphasis * (shares / (1 - shares) if data.multi else shares / shares.max()))
     last.bias.assign(np.resize(logits, last.bias.shape).astype(np.float32))
     first.by_rows = True
 
