@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +20,7 @@ Answers = dict[str, tuple[np.ndarray, np.ndarray]]
 
 _STRENGTHS = {"logistic": (0.3, 1, 3, 10, 30, 100), "linear-svm": (0.03, 0.1, 0.3, 1, 3)}
 # The report's linear model learns at most this many stored values times classes.
-_QUICK_CELLS = 100_000_000
+_QUICK_CELLS = 60_000_000
 _CUTOFFS = np.linspace(-1, 0.2, 13)
 # A GNN's mini-batches are mostly neighbours, so they pay off later than those that hold seeds alone.
 _FULL_GRAPH_NODES = 40_000
@@ -88,9 +87,7 @@ def quick_baseline(graph: Graph, split: Split, features: Features) -> tuple[Answ
         logits[held_out] = model(given[len(learnt) :]) + 0.3 * data.multi
         return _answers(graph, split, data, logits, situation)
 
-    with ThreadPoolExecutor(2) as pool:  # liblinear lets go of the GIL
-        found = list(pool.map(fit, ["new", "new_linked"] if data.adjacency.nnz else ["new"]))
-    return found[0] | found[-1], len(learnt)
+    return fit("new") | (fit("new_linked") if data.adjacency.nnz else {}), len(learnt)
 
 
 def shuffled(graph: Graph, seed: int) -> Graph:

@@ -20,7 +20,7 @@ from nsl_nodenet.training.validation import Validation
 _MOST_VALIDATED = 10_000
 _SAMPLE = 1_000
 # Powers of the balanced class weights.
-_CLASS_EMPHASIS, _TAG_EMPHASIS = 0.2, 0.6
+_CLASS_EMPHASIS, _TAG_EMPHASIS = 0.1, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def training_data(graph: Graph, split: Split, refit: bool = True) -> TrainingDat
         )
     columns = np.unique((graph.labels.membership if split.dealt and refit else membership).indices)
     present = split.roles != Role.NEW
-    adjacency = _among(graph.adjacency, present, present)
+    adjacency = among(graph.adjacency, present, present)
     if adjacency.nnz and (unit := adjacency.data.mean(dtype=float)) != 1:
         adjacency = sparse.csr_array(adjacency / unit, dtype=np.float32)
     return TrainingData(
@@ -122,14 +122,14 @@ def training_data(graph: Graph, split: Split, refit: bool = True) -> TrainingDat
         validation=validation,
         adjacency=adjacency,
         directed=graph.directed,
-        citations=None if graph.citations is None else _among(graph.citations, present, present),
-        outside=None if graph.references is None else _among(graph.references.cites, present),
+        citations=None if graph.citations is None else among(graph.citations, present, present),
+        outside=None if graph.references is None else among(graph.references.cites, present),
         may_refit=refit and bool(validation.any()) and not split.validation_only_selects,
         by_time=split.method == "time",
     )
 
 
-def _among(
+def among(
     links: sparse.csr_array, sources: np.ndarray, targets: np.ndarray | None = None
 ) -> sparse.csr_array:
     """Only the links between the nodes of these bool masks, in a matrix of the same shape."""

@@ -14,7 +14,7 @@ from scipy import optimize, sparse
 
 from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
 from nsl_nodenet.serving.network import to_probabilities
-from nsl_nodenet.training.data import TrainingData
+from nsl_nodenet.training.data import TrainingData, among
 from nsl_nodenet.training.page_rank import PageRank
 from nsl_nodenet.training.sources import CHUNK
 from nsl_nodenet.training.teachers import FOLDS, Opinions
@@ -51,10 +51,13 @@ class LinkTables:
 
     Attributes:
         rows: float16 [nodes, tables, classes].
+        kept: bool [nodes], if the others stand for new documents. Their links then have no weights and,
+            under a time split, nothing cites them yet.
     """
 
     links: "Links"
     rows: np.ndarray
+    kept: np.ndarray | None = None
 
     @cached_property
     def _outside_sums(self) -> np.ndarray:
@@ -68,15 +71,18 @@ class LinkTables:
         rows = self._outside_sums / (self.links.citers[:, None] + 0.5)
         return rows.reshape(-1, *self.rows.shape[1:]).astype(np.float16)
 
-    def examples(self, rows: np.ndarray, logits: np.ndarray, as_new: bool = False) -> Examples:
-        """With `as_new`, links have no weights and, under a time split, nothing cites the node yet."""
+    def examples(self, rows: np.ndarray, logits: np.ndarray) -> Examples:
         flat = self.rows.reshape(len(self.rows), -1)
         means = np.zeros((len(rows), 3, flat.shape[1]), np.float32)
         counts = np.zeros((len(rows), 3), np.float32)
         for kind, links in zip((CITES, CITED_BY), self.links.of(rows), strict=True):
-            if links.nnz and not (kind == CITED_BY and as_new and self.links.data.by_time):
+            if self.kept is not None:
+                is_possible = not (kind == CITED_BY and self.links.data.by_time)
+                links.data = (self.kept[links.indices] & is_possible).astype(np.float32)
+                links.eliminate_zeros()
+            if links.nnz:
                 counts[:, kind] = np.diff(links.indptr)
-                used, links = _compacted(links.sign() if as_new else links)
+                used, links = _compacted(links)
                 means[:, kind] = _averaging(links) @ flat[used].astype(np.float32)
         if (cited := self.links.outside[rows]).nnz:
             # The node itself is taken out of each id's row, and an id that only it cites is unknown.
@@ -97,7 +103,7 @@ class Links:
     """The links of the training graph, arranged for spreading classes over them."""
 
     def __init__(self, data: TrainingData) -> None:
-        self.data, self._mean = data, _averaging(data.adjacency)
+        self.data = data
         outside = sparse.csr_array((data.node_count, 0)) if data.outside is None else data.outside
         citers = np.bincount(outside.indices, minlength=outside.shape[1])
         most = np.argsort(-citers, kind="stable")[: _MOST_OUTSIDE_CELLS // len(data.classes)]
@@ -117,29 +123,43 @@ class Links:
         made = sparse.csr_array(links.multiply(given[rows] > 0))
         return made, links - made
 
-    def tables(self, opinions: Opinions, known: np.ndarray, fold: int | None = None) -> LinkTables:
-        """With the labels of a bool mask, and elsewhere the opinion of one fold's teachers or of all."""
-        data = self.data
+    def tables(
+        self,
+        opinions: Opinions,
+        known: np.ndarray,
+        fold: int | None = None,
+        without: np.ndarray | None = None,
+    ) -> LinkTables:
+        """With the labels of a bool mask, and elsewhere the opinion of one fold's teachers or of all.
+
+        Args:
+            without: Nodes (row numbers) that are to stand for new documents, and so leave no trace.
+        """
+        data, adjacency, kept = self.data, self.data.adjacency, None
+        if without is not None:
+            kept = np.bincount(without, minlength=data.node_count) == 0
+            adjacency = among(adjacency, kept, kept)
+        mean = _averaging(adjacency)
         first = np.empty(data.truth.shape, np.float32)
         for rows in runs(*first.shape):
             said = to_probabilities(_of_fold(opinions.logits[rows], fold), data.multi)
             first[rows] = np.where(known[rows, None], data.truth[rows], said)
         tables = np.empty((data.node_count, 3, len(data.classes)), np.float16)
         tables[:, 0] = first
-        tables[:, 1] = near = self._mean @ first
+        tables[:, 1] = near = mean @ first
         del first
         if opinions.page_rank is not None:
-            spread = PageRank(data.adjacency)(_of_fold(opinions.page_rank, fold))
+            spread = PageRank(adjacency)(_of_fold(opinions.page_rank, fold))
             tables[:, 2] = to_probabilities(spread, data.multi)
         else:
-            far = self._mean @ near
+            far = mean @ near
             for _ in range(_FAR_HOPS):
                 far *= np.float32((1 - _RESTART) / _RESTART)
                 far += near
-                far = self._mean @ far
+                far = mean @ far
                 far *= np.float32(_RESTART)
             tables[:, 2] = far
-        return LinkTables(self, tables)
+        return LinkTables(self, tables, kept)
 
     def hidden_examples(self, opinions: Opinions) -> tuple[Validation, Examples]:
         """Training nodes as they look to the network when their own labels are unknown."""
@@ -185,15 +205,10 @@ def fit_link_network(
     return _scaled(network, validation, checks)
 
 
-def validated(network: LinkNetwork, validation: Validation, examples: Examples) -> LinkNetwork:
-    """Suited to another model's logits. A few nodes only set how far links are trusted, and many set how."""
+def validated(network: LinkNetwork, validation: Validation, examples: Examples, refits: bool) -> LinkNetwork:
+    """Suited to another model's logits: how far links are trusted and, if it `refits`, which evidence is."""
     network = _scaled(network, validation, examples)
-    weighted = isinstance(validation.class_weights, np.ndarray)  # plain cross-entropy would undo the weights
-    return (
-        network
-        if weighted or not len(validation.rows)
-        else _refitted(network, ["trust"], validation, examples)
-    )
+    return _refitted(network, ["trust"], validation, examples) if refits and len(validation.rows) else network
 
 
 def reads_outside_ids(network: LinkNetwork) -> bool:

@@ -10,9 +10,10 @@ FULL_GRAPH_NODES, FULL_GRAPH_EDGES = 10_000, 2_000_000
 _PLAIN_BATCH, _AUTO_BATCH = 1024, 512
 # With fewer terms than this in a document, dropping some soon leaves too little.
 _SPARE_TERMS = 20
+_FLOOR = 2
 _UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.15, 0.007, 0.02
 _STEPS, _WORD_DROPOUT = 42, 0.45
-_TEACHER_UNITS, _TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 32, 30, 0.3
+_TEACHER_UNITS, _TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 32, 45, 0.3
 # The PageRank teacher's sample is held to this many stored values times classes.
 _PAGE_RANK_CELLS = 12_000_000
 
@@ -126,7 +127,7 @@ def _taught(statistics: Statistics, settings: Settings) -> Plan:
 
     def schedule(steps: int, nodes: int, final_rate: float) -> Schedule:
         """Steps grow with the square root of the nodes, since more nodes need fewer passes."""
-        total = round(steps * math.sqrt(max(1, nodes / size)))
+        total = round(steps * math.sqrt(max(_FLOOR, nodes / size)))
         return Schedule(total, _RATE, _DECAY / max(nodes, 500), size, warm_up=3, final_rate=final_rate)
 
     # Few features leave a network few weights for what it must learn about many nodes.
@@ -138,7 +139,7 @@ def _taught(statistics: Statistics, settings: Settings) -> Plan:
         network=schedule(_STEPS, statistics.nodes, 0.3),
         word_dropout=_WORD_DROPOUT * spare,
         teacher=schedule(_TEACHER_STEPS, statistics.labels, 0.05),
-        teacher_units=min(max(_TEACHER_UNITS, statistics.classes), 4 * _TEACHER_UNITS),
+        teacher_units=min(max(_TEACHER_UNITS, statistics.classes), 2 * _TEACHER_UNITS),
         teacher_word_dropout=_TEACHER_WORD_DROPOUT * spare,
         page_rank_nodes=min(statistics.nodes, round(_PAGE_RANK_CELLS / max(cells_per_node, 1))),
     )

@@ -25,7 +25,8 @@ _SMOOTHING = 0.04
 _SHARPENING, _TRIAL, _REFIT, _LAST_PASS = 0.3, 0.08, 0.45, 0.25
 # How often a node that was learnt earlier is met in a later run, for each time that a fresh one is.
 _REHEARSAL = 0.6
-_STUDENT_PART = 0.5
+# The part of the network, read with the links, in the graph's answer. The rest is the teachers'.
+_STUDENT_PART = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +93,13 @@ class TaughtRecipe:
         tables = None
         if data.has_links:
             labels, examples = self._links.hidden_examples(opinions)
-            tables, checked = self._links.tables(opinions, data.train), data.labelled(data.validation)
+            checked = data.labelled(data.validation)
             logits = opinions.own(checked.rows, data.train)
+            self._as_new = self._links.tables(opinions, data.train, without=checked.rows).examples(
+                checked.rows, logits
+            )
+            tables = self._links.tables(opinions, data.train)
             self._checks = tables.examples(checked.rows, logits)
-            self._as_new = tables.examples(checked.rows, logits, as_new=True)
             self._network = fit_link_network(labels, examples, checked, self._checks)
         self._answer = self._graphs_answer(tables)
 
@@ -115,7 +119,9 @@ class TaughtRecipe:
         if self._network is not None:
             examples = self._as_new._replace(logits=own)
             linked = examples.counts.any(axis=1)
-            links = validated(self._network, validation.take(linked), examples.take(linked))
+            # Plain cross-entropy would undo any class weights.
+            refits = data.may_refit and not np.any(self._shift)
+            links = validated(self._network, validation.take(linked), examples.take(linked), refits)
             found["new_linked"] = np.where(linked[:, None], links(*examples), own)
             teachers = self._answer[validation.rows] + self._shift
             found["in_graph"] = teachers + _STUDENT_PART * (
