@@ -1,7 +1,6 @@
 """Requests that ship with a model: warm-up records for the server, and REST examples for people."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.inputs import feed, model_inputs, signature_inputs
 from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.rest import predict_response
+from nsl_nodenet.serving.signatures import Arrays, Signatures
 from nsl_nodenet.tf_import import tf
-
-Arrays = Mapping[str, np.ndarray]
 
 # Samples are passed around more freely than data is, so nothing in them comes from the user's rows.
 _MADE_UP = {
@@ -36,14 +35,16 @@ def write_samples(model: Model, folder: Path) -> None:
     offered = (
         {layout.LINKS_INPUT: np.array([_MADE_UP_LINKS], object)} | dense | feed(inputs, row, compact=True)
     )
-    files: dict[str, Any] = {layout.RESPONSE_FILE: {"predictions": _instances(_response(model, row))}}
+    response = Signatures(model).run(layout.DEFAULT, dense)
+    files: dict[str, Any] = {layout.RESPONSE_FILE: predict_response(response, as_rows=True)}
     logs = [_classify_log(dense)]
     for signature, specs in signature_inputs(model).items():
         arrays = {name: offered[name] for name in specs}
         logs.append(_predict_log(signature, arrays))
         if signature in _REQUEST_FILES:
             named = {} if signature == layout.DEFAULT else {"signature_name": signature}
-            files[_REQUEST_FILES[signature]] = named | {"instances": _instances(arrays)}
+            instance = {name: values.tolist()[0] for name, values in arrays.items()}
+            files[_REQUEST_FILES[signature]] = named | {"instances": [instance]}
 
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content, ensure_ascii=False) + "\n", encoding="utf-8")
@@ -58,17 +59,6 @@ def _made_up(spec: ColumnSpec) -> Column:
         return spec.column(np.array([_MADE_UP[spec.kind]], object))
     first_is_one = np.eye(1, spec.width, dtype=np.float32)
     return spec.column(first_is_one if spec.kind is Kind.MATRIX else first_is_one[0])
-
-
-def _response(model: Model, row: Any) -> Arrays:
-    probabilities, classes = model.probabilities(row), np.array(model.classes, object)
-    decided = model.decisions.decide(probabilities, model.multi)
-    named = {"labels": np.where(decided, classes, "")} if model.multi else {"label": classes[decided[0]]}
-    return named | {"probabilities": probabilities}
-
-
-def _instances(arrays: Arrays) -> list[dict[str, Any]]:
-    return [{name: values.tolist()[0] for name, values in arrays.items()}]
 
 
 # PredictionLog is encoded here because tensorflow-serving-api, which defines it, pins TensorFlow's version.

@@ -15,7 +15,7 @@ from nsl_nodenet.graph.ids import LIST_REWRITES, normalise
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
 
-_KINDS = 3
+KINDS = 3
 _CELLS_AT_ONCE = 2**21
 
 
@@ -103,7 +103,7 @@ class LinkTable:
         # The first of equal entries is kept, so a link that goes both ways counts as a reference.
         first = np.unique((documents * len(self.rows) + rows)[usable], return_index=True)[1]
         kept = np.flatnonzero(usable)[first]
-        kept = kept[np.argsort((documents * _KINDS + kinds)[kept], kind="stable")]
+        kept = kept[np.argsort((documents * KINDS + kinds)[kept], kind="stable")]
         return Matches(documents[kept], kinds[kept], rows[kept], named[kept])
 
     def logits(self, content: np.ndarray, matches: Matches) -> np.ndarray:
@@ -129,12 +129,12 @@ class LinkTable:
     def _means(self, matches: Matches) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """A run of linked documents at a time, with what the network reads about them."""
         linked, numbers = np.unique(matches.documents, return_inverse=True)
-        counts = np.bincount(numbers * _KINDS + matches.kinds, minlength=len(linked) * _KINDS)
+        counts = np.bincount(numbers * KINDS + matches.kinds, minlength=len(linked) * KINDS)
         starts = np.concatenate([[0], counts.cumsum()])
         shape = self.rows.shape[1:]
-        step = max(1, _CELLS_AT_ONCE // (_KINDS * shape[0] * shape[1]))
+        step = max(1, _CELLS_AT_ONCE // (KINDS * shape[0] * shape[1]))
         for first in range(0, len(linked), step):
-            bounds = starts[first * _KINDS : (first + step) * _KINDS + 1]
+            bounds = starts[first * KINDS : (first + step) * KINDS + 1]
             sizes = np.diff(bounds)
             used, columns = np.unique(matches.rows[bounds[0] : bounds[-1]], return_inverse=True)
             weights = (1 / sizes.repeat(sizes)).astype(np.float32)
@@ -142,8 +142,8 @@ class LinkTable:
             means = average @ self.rows[used].reshape(len(used), -1).astype(np.float32)
             yield (
                 linked[first : first + step],
-                means.reshape(-1, _KINDS, *shape),
-                sizes.reshape(-1, _KINDS).astype(np.float32),
+                means.reshape(-1, KINDS, *shape),
+                sizes.reshape(-1, KINDS).astype(np.float32),
             )
 
 

@@ -156,6 +156,7 @@ def test_without_a_known_link_the_answer_is_exactly_the_default_one(table):
 
 
 IDS = ["n1", "n2", "N1", "https://openalex.org/W42", "W42", "doi:10.5555/OUT", "10.5555/out", "other", ""]
+IDS += ["10.5555/OUT", "(10.5555/Out).", "pmid:n2", "'=n1"]
 LISTS = st.builds(str.join, st.sampled_from([" ", "; ", ",", "|", "\n"]), st.lists(st.sampled_from(IDS)))
 
 
