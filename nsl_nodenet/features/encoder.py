@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
 from os import PathLike
 from typing import Any, Self
@@ -95,7 +96,7 @@ class Encoder:
         encoder = cls.fit(columns, scaling, text_model)
         return encoder, encoder.transform(columns)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(transform.width for transform in self.transforms)
 
@@ -103,7 +104,7 @@ class Encoder:
     def feature_names(self) -> list[str]:
         return [name for transform in self.transforms for name in transform.feature_names]
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         """Whether `transform` returns a csr_array, whatever the layout of its input."""
         filled = sum(1 if transform.is_sparse else transform.width for transform in self.transforms)
@@ -117,7 +118,7 @@ class Encoder:
         }
         return [spec.kind is Kind.MATRIX and place in found for place, spec in enumerate(self.input_specs)]
 
-    @property
+    @cached_property
     def spans(self) -> list[slice]:
         """Where the features of each transform lie."""
         ends = accumulate((transform.width for transform in self.transforms), initial=0)
@@ -252,9 +253,9 @@ class Encoder:
         columns, is_sparse = self.inputs(columns), self.is_sparse
         dense_width = sum(t.width for t in self.transforms if not (t.is_sparse and is_sparse))
         for rows in row_runs(columns, dense_width):
-            gathered = _gathered([column.take(rows) for column in columns], self.sources)
+            cells = [_joined([columns[place].values[rows] for place in source]) for source in self.sources]
             with np.errstate(over="ignore", invalid="ignore"):  # empty cells are replaced afterwards
-                blocks = [each(column.values) for each, column in zip(self.transforms, gathered, strict=True)]
+                blocks = [each(values) for each, values in zip(self.transforms, cells, strict=True)]
             yield rows, blocks
 
 
@@ -282,13 +283,18 @@ def _sources(columns: Sequence[Column]) -> list[list[int]]:
 
 def _gathered(columns: Sequence[Column], sources: Sequence[Sequence[int]]) -> list[Column]:
     """What each transform reads."""
-
-    def joined(texts: list[Column]) -> Column:
-        cells = map(" ".join, zip(*(text.values for text in texts), strict=True))
-        return _joined_spec([text.spec for text in texts]).column(np.fromiter(cells, object))
-
     groups = ([columns[place] for place in source] for source in sources)
-    return [joined(group) if len(group) > 1 else group[0] for group in groups]
+    return [
+        _joined_spec([each.spec for each in group]).column(_joined([each.values for each in group]))
+        if group[1:]
+        else group[0]
+        for group in groups
+    ]
+
+
+def _joined(values: Sequence[Any]) -> Any:
+    """One column's values, or several columns' texts as one."""
+    return np.fromiter(map(" ".join, zip(*values, strict=True)), object) if values[1:] else values[0]
 
 
 def _joined_spec(specs: Sequence[ColumnSpec]) -> ColumnSpec:

@@ -74,6 +74,7 @@ FORMAT_1_TEXT = Rules(
 _PUNCTUATION = ((r"[[:punct:][:cntrl:]\x{a0}\x{2000}-\x{206f}]+", " "),)
 _ASCII_WORDS = "".join(char.lower() if char.isalnum() else " " for char in map(chr, range(128)))
 _FOLDED_CODES = 0x2000  # Latin, Greek and Cyrillic lie below this code point
+_KEPT_WORDS, _KEPT_LETTERS = 50_000, 30
 _FULL_WIDTH = range(0xFF01, 0xFF5F)
 
 
@@ -140,12 +141,29 @@ def split(cells: np.ndarray, rules: Rules) -> Words:
 
 def _split_one(text: str, spelling: Rewrites) -> Words:
     """A server's usual request is one ASCII text, for which Arrow takes longer to start than to work."""
-    lines = "\n".join(text.translate(_ASCII_WORDS).split())
-    for pattern, rewrite in spelling:
-        lines = re.sub(pattern, rewrite, lines, flags=re.MULTILINE)
+    known = _spellings(tuple(map(tuple, spelling)))  # stored rules come back as lists
+    spelled = map(known.__getitem__, text.translate(_ASCII_WORDS).split())
     code_of: dict[str, int] = {}
-    codes = [code_of.setdefault(word, len(code_of)) for word in lines.split()]
+    codes = [code_of.setdefault(word, len(code_of)) for word in spelled if word]
     return Words(list(code_of), np.array(codes, int), np.array([0, len(codes)]))
+
+
+class _Spellings(dict[str, str]):
+    """What some rewrites make of each word. It keeps a bounded number of short words."""
+
+    def __init__(self, rewrites: Rewrites) -> None:
+        self._rewrites = [(re.compile(pattern), rewrite) for pattern, rewrite in rewrites]
+
+    def __missing__(self, word: str) -> str:
+        spelled = word
+        for pattern, rewrite in self._rewrites:
+            spelled = pattern.sub(rewrite, spelled) if pattern.search(spelled) else spelled
+        if len(self) < _KEPT_WORDS and len(word) <= _KEPT_LETTERS:
+            self[word] = spelled
+        return spelled
+
+
+_spellings = cache(_Spellings)
 
 
 def _broken_and_folded(pieces: pa.Array, rules: Rules) -> pa.Array:
