@@ -27,3 +27,10 @@ def test_every_import_is_a_declared_dependency():
         name for name in imported if declared.isdisjoint(map(normalised, providers.get(name, [name])))
     ]
     assert "numpy" in imported and undeclared == []
+
+
+def test_the_list_for_predicting_is_the_declared_one_without_what_only_training_needs():
+    lines = (Path(__file__).parents[1] / "requirements-predict.txt").read_text(encoding="utf-8").splitlines()
+    training = "faiss-cpu filelock keras neural-structured-learning optuna psutil scikit-learn tensorflow"
+    declared = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["serve"]
+    assert lines[1:] == sorted(each for each in declared if normalised(each) not in training.split())

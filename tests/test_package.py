@@ -86,4 +86,4 @@ def test_train_without_tensorflow_says_what_to_install(table, tmp_path):
     command = [sys.executable, "-c", hidden, "train", table, "--quiet", "--out", tmp_path / "model"]
     done = subprocess.run(command, capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
-    assert done.returncode == 2 and "pip install tensorflow keras" in line
+    assert done.returncode == 2 and "needs tensorflow" in line and line.endswith("pip install nsl-nodenet")

@@ -33,7 +33,7 @@ class NodeNet(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that learns from a graph and predicts without one.
 
         model = NodeNet().fit("papers.csv", "citations.csv", label="topic")
-        model.predict(["Title and abstract of a new paper"])
+        model.predict("new_papers.csv")
         model.export("saved_models/topics")
 
     The arguments from `recipe` to `text_model` are the fields of `Settings`, where None leaves one to the

@@ -2,16 +2,18 @@
 
 import argparse
 import atexit
+import difflib
 import errno
 import gc
 import importlib
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from nsl_nodenet.cli.parser import Parser
 from nsl_nodenet.errors import InputError, naming_flags
 from nsl_nodenet.progress import log
 from nsl_nodenet.version import __version__
@@ -30,13 +32,23 @@ COMMANDS = {
     "similar": "suggest which known documents a new one would link to",
 }
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_TRAINING_PACKAGES = {
-    "tensorflow": "tensorflow",
-    "keras": "keras",
-    "neural_structured_learning": "neural-structured-learning",
-    "faiss": "faiss-cpu",
-    "optuna": "optuna",
-}
+
+
+class Parser(argparse.ArgumentParser):
+    """Its complaints are one line."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See {self.prog} --help.\n")
+
+    def parse_command_line(self, words: Sequence[str]) -> argparse.Namespace:
+        """Flags may stand between the paths, and a mistyped one is answered with the nearest."""
+        args, unknown = self.parse_known_intermixed_args(words)
+        if unknown:
+            flags = re.findall(r"--[\w-]+", self.format_help())
+            nearest = difflib.get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.7)
+            hint = f" (did you mean {nearest[0]}?)" if nearest else ""
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -73,7 +85,8 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
     except InputError as error:
         return _fail(str(error))
     except ModuleNotFoundError as error:
-        return _fail(_missing_package(command, error))
+        # An install for prediction only lacks what training needs, and pip adds just what is missing.
+        return _fail(f"{command} needs {error.name}, which is not installed. Run: pip install nsl-nodenet")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
@@ -91,13 +104,6 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
 def _fail(message: str) -> int:
     print(f"error: {message}", file=sys.stderr)
     return 2
-
-
-def _missing_package(command: str, error: ModuleNotFoundError) -> str:
-    """An install for prediction only lacks what training needs."""
-    module = (error.name or "").partition(".")[0]
-    packages = " ".join(_TRAINING_PACKAGES.values()) if module in _TRAINING_PACKAGES else module
-    return f"{command} needs {module}, which is not installed. Install it with: pip install {packages}"
 
 
 def _drop_unwritten_output() -> None:

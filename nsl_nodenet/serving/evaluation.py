@@ -57,10 +57,13 @@ def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
             )
         return _scores(model, outcome, ~outcome.learnt)
     message = f"The model has learnt all {count:,} labelled documents, so none is left to score."
-    for situation, documents in (("new", "new"), ("in_graph", "in-graph")):
-        if stored := model.card.get("scores", {}).get(situation):
-            log.warning(f"{message} These are the training report's figures, on held-out {documents} nodes.")
-            return replace(Scores.from_json(stored), left_out=learnt, from_training=True)
+    stored = {name: Scores.from_json(each) for name, each in model.card.get("scores", {}).items() if each}
+    if shown := stored.get("new") or stored.get("in_graph"):
+        documents = "new documents, from content alone" if "new" in stored else "documents of the graph"
+        log.warning(f"{message} These are the training report's figures for held-out {documents}.")
+        if "new_linked" in stored:
+            log.warning(f"With their links: {stored['new_linked']}.")
+        return replace(shown, left_out=learnt, from_training=True)
     raise InputError(f"{message} Its training held out none either. Give other labelled documents.")
 
 

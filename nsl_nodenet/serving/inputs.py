@@ -99,16 +99,12 @@ def _identifier(column: str, position: int) -> str:
     return f"{name}_" if name in _RESERVED else name
 
 
-def blank_row(specs: Sequence[ColumnSpec]) -> list[Column]:
-    """One document that is empty in every column."""
-    return [
-        spec.column(
-            np.array([""], object)
-            if spec.kind.holds_strings
-            else np.full((1, spec.width) if spec.kind is Kind.MATRIX else 1, np.nan, np.float32)
-        )
-        for spec in specs
-    ]
+def filled(spec: ColumnSpec, texts: Sequence[str] | np.ndarray = ("",)) -> Column:
+    """A row for each text, or one empty row. In a column of numbers, all rows are empty."""
+    if spec.kind.holds_strings:
+        return spec.column(np.array(texts, object))
+    shape = (len(texts), spec.width) if spec.kind is Kind.MATRIX else len(texts)
+    return spec.column(np.full(shape, np.nan, np.float32))
 
 
 def feed(inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool) -> dict[str, np.ndarray]:
@@ -128,7 +124,7 @@ def feed(inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool) -
 def padded(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     """Each row's column numbers and values, filled up with zeros to the longest row's length."""
     lengths = np.diff(matrix.indptr)
-    filled = np.arange(lengths.max(initial=1)) < lengths[:, None]
-    ids, values = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, np.float32)
-    ids[filled], values[filled] = matrix.indices, matrix.data
+    used = np.arange(lengths.max(initial=1)) < lengths[:, None]
+    ids, values = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.float32)
+    ids[used], values[used] = matrix.indices, matrix.data
     return ids, values

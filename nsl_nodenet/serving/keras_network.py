@@ -15,7 +15,7 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import Input, blank_row, feed, model_inputs
+from nsl_nodenet.serving.inputs import Input, feed, filled, model_inputs
 from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.network import Network
 from nsl_nodenet.tf_import import tf
@@ -93,7 +93,7 @@ def network_in(saved: Any, inputs: tuple[Input, ...]) -> Network:
 
 def agrees_with(saved: Any, model: Model) -> bool:
     """Whether the SavedModel gives an empty document the model's classes and probabilities."""
-    columns, example = blank_row(model.schema.columns), tf.train.Example()
+    columns, example = list(map(filled, model.schema.columns)), tf.train.Example()
     for name, values in feed(model_inputs(model), columns, compact=False).items():
         if values.ndim == 2:  # the other columns are empty if they are left out
             example.features.feature[name].float_list.value.extend(values[0])

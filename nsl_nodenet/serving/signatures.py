@@ -9,7 +9,7 @@ from scipy import sparse
 from nsl_nodenet.graph import Column
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import TensorSpec, blank_row, feed, model_inputs, signature_inputs
+from nsl_nodenet.serving.inputs import TensorSpec, feed, filled, model_inputs, signature_inputs
 from nsl_nodenet.serving.model import Model
 
 Arrays = Mapping[str, np.ndarray]
@@ -31,7 +31,7 @@ class Signatures:
         self.columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
         self.optional = {names.name for names, _ in self.columns[len(model.schema.columns) :]}
         self._classes = np.array(model.classes, object)
-        row, names = model.encoder.inputs(blank_row(model.schema.columns)), model_inputs(model)
+        row, names = model.encoder.inputs(list(map(filled, model.schema.columns))), model_inputs(model)
         blank = {layout.LINKS_INPUT: np.array([""], object)} | feed(names, row, compact=False)
         self.outputs = {
             signature: {
@@ -77,8 +77,8 @@ class Signatures:
 
 def _unpadded(ids: np.ndarray, values: np.ndarray, width: int) -> tuple[sparse.csr_array, np.ndarray]:
     """A value of 0 is padding, whatever its id. Also tells which rows have an id out of range."""
-    filled, in_range = values != 0, (ids >= 0) & (ids < width)
-    kept = filled & in_range
+    given, in_range = values != 0, (ids >= 0) & (ids < width)
+    kept = given & in_range
     starts = np.append(0, kept.sum(axis=1).cumsum())
     matrix = sparse.csr_array((values[kept], ids[kept], starts), (len(ids), width))
-    return matrix, (filled & ~in_range).any(axis=1)
+    return matrix, (given & ~in_range).any(axis=1)

@@ -13,13 +13,15 @@ from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.scalings import candidate_scalings
-from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Schema, edgeless
+from nsl_nodenet.graph import Graph, Kind, Schema, edgeless
 from nsl_nodenet.graph.columns import stack_columns
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers import read_documents, read_graph
 from nsl_nodenet.readers.files import names_files
+from nsl_nodenet.serving.inputs import filled
 from nsl_nodenet.serving.loading import load
 from nsl_nodenet.serving.model import Model
+from nsl_nodenet.serving.predictions import check_top_k
 from nsl_nodenet.serving.writers import table_writer
 from nsl_nodenet.similarity.content import content_columns
 from nsl_nodenet.similarity.links import LinkScorer
@@ -105,15 +107,18 @@ def _read_queries(query: Any, schema: Schema, **reading: Any) -> Iterator[Graph]
     if not texts or not all(text.strip() for text in texts):
         raise InputError("The query is empty. Give some words, or a file of documents.")
     cells = np.array([text.encode(errors="replace").decode() for text in texts], object)
-    return iter([edgeless(_excerpts(cells), tuple(_from_text(spec, cells) for spec in schema.columns), None)])
+    # A bare text goes into every text column, and leaves the others empty.
+    columns = (
+        filled(spec, cells if spec.kind is Kind.TEXT else [""] * len(cells)) for spec in schema.columns
+    )
+    return iter([edgeless(_excerpts(cells), tuple(columns))])
 
 
 def _suggestions(
     source: Any, query: Any, among: Any, top_k: int, text_model: str | None, reading: dict[str, Any]
 ) -> Iterator[pa.Table]:
     """The rows of `similar`, a chunk of queries at a time."""
-    if top_k < 1:
-        raise InputError(f"{option('top_k')} is {top_k}. Give a whole number from 1.")
+    check_top_k(top_k)
     model: Model = (
         load(source) if isinstance(source, str | os.PathLike) else getattr(source, "model_", source)
     )
@@ -159,15 +164,3 @@ def _only(settings: dict[str, Any], *names: str) -> dict[str, Any]:
 
 def _excerpts(texts: Iterable[str]) -> np.ndarray:
     return np.array([" ".join(text[:_EXCERPT_CHARACTERS].split()) for text in texts], object)
-
-
-def _from_text(spec: ColumnSpec, texts: np.ndarray) -> Column:
-    """A bare text goes into every text column, and leaves the others empty."""
-    values: np.ndarray
-    if spec.kind.holds_strings:
-        values = texts if spec.kind is Kind.TEXT else np.full(len(texts), "", object)
-    else:
-        values = np.full(
-            (len(texts), spec.width) if spec.kind is Kind.MATRIX else len(texts), np.nan, np.float32
-        )
-    return spec.column(values)

@@ -1,5 +1,6 @@
 """Streaming tables of predictions to CSV, TSV, Parquet or JSON Lines."""
 
+import io
 import itertools
 import json
 import os
@@ -30,7 +31,7 @@ def table_writer(destination: str | os.PathLike[str], *sources: Any) -> Iterator
     "-" is CSV on stdout. Enter it before the slow work, so that a wrong name is reported at once.
     """
     if destination == "-":
-        yield partial(_write, _write_csv, sys.stdout.buffer)
+        yield partial(_write, _print_csv, sys.stdout)
         return
     if "://" in os.fspath(destination):
         raise InputError(f"Cannot write {destination}: results go to a local file. Copy it afterwards.")
@@ -60,6 +61,15 @@ def _write_csv(sink: Any, tables: Tables, delimiter: str = ",") -> None:
     for index, table in enumerate(tables):
         options = pyarrow.csv.WriteOptions(include_header=index == 0, delimiter=delimiter)
         pyarrow.csv.write_csv(_flatten(table), sink, options)
+
+
+def _print_csv(stream: Any, tables: Tables) -> None:
+    """In UTF-8, whatever the terminal's encoding. A notebook's stream takes only text."""
+    if hasattr(stream, "buffer"):
+        _write_csv(stream.buffer, tables)
+    else:
+        _write_csv(whole := io.BytesIO(), tables)
+        stream.write(whole.getvalue().decode())
 
 
 def _write_parquet(sink: Any, tables: Tables) -> None:

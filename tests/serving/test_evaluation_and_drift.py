@@ -60,6 +60,10 @@ def test_if_all_were_learnt_the_training_reports_figures_are_given(capsys):
     scores = evaluate(replace(model, card={"scores": {"in_graph": None, "new": held_out.to_json()}}), [graph])
     assert scores == replace(held_out, left_out=100, from_training=True)
     assert "learnt all 100" in capsys.readouterr().err
+    linked = evaluate(model, [papers(30, 2)])
+    card = {"scores": {"new": held_out.to_json(), "new_linked": linked.to_json()}}
+    assert evaluate(replace(model, card=card), [graph]) == scores
+    assert f"content alone.\nWith their links: {linked}" in capsys.readouterr().err
     with pytest.raises(InputError, match="held out none either"):
         evaluate(model, [graph])
 

@@ -1,7 +1,9 @@
 """`predict` and `evaluate` on a model whose weights are set by hand: each word votes for one class."""
 
 import csv
+import io
 import json
+from contextlib import redirect_stdout
 from dataclasses import replace
 from math import e
 
@@ -77,6 +79,13 @@ def test_parquet_and_json_lines_keep_text_as_it_is(model, papers, tmp_path, name
     # The word adds 4 to its own logit, which is 8/3 more than it adds to the mean logit.
     assert rows[1]["explanation"] == [{"feature": "Title: brush", "weight": pytest.approx(8 / 3)}]
     assert rows[3]["explanation"] == []
+
+
+def test_stdout_may_be_a_stream_of_text_as_in_a_notebook(model, papers):
+    with redirect_stdout(io.StringIO()) as stream:
+        assert main(["predict", str(model), str(papers)]) == 0
+    rows = list(csv.DictReader(io.StringIO(stream.getvalue())))
+    assert len(rows) == len(IDS) and rows[2]["label"] == "biología"
 
 
 def test_csv_on_stdout_with_every_option(model, papers, capsys):
