@@ -13,7 +13,7 @@ from nsl_nodenet.tf_import import tf
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.99, 1e-8
 # A row's first step, as a multiple of Adam's learning rate, for features of unit length.
-_ROW_RATE = 600.0
+_ROW_RATE = 700.0
 # A row whose squared gradients sum to less than this moves by plain descent, so a rare term stays small.
 _DAMPING = 5e-5
 

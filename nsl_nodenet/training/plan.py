@@ -10,9 +10,9 @@ FULL_GRAPH_NODES, FULL_GRAPH_EDGES = 10_000, 2_000_000
 _PLAIN_BATCH, _AUTO_BATCH = 1024, 512
 # With fewer terms than this in a document, dropping some soon leaves too little.
 _SPARE_TERMS = 20
-_FLOOR = 2
-_UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.15, 0.007, 0.02
-_STEPS, _WORD_DROPOUT = 42, 0.45
+# Of the default recipe. They were chosen on validation splits of real graphs, where small changes matter little.
+_UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.2, 0.006, 0.02
+_STEPS, _WORD_DROPOUT = 42, 0.35
 _TEACHER_UNITS, _TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 32, 45, 0.3
 # The PageRank teacher's sample is held to this many stored values times classes.
 _PAGE_RANK_CELLS = 12_000_000
@@ -127,7 +127,7 @@ def _taught(statistics: Statistics, settings: Settings) -> Plan:
 
     def schedule(steps: int, nodes: int, final_rate: float) -> Schedule:
         """Steps grow with the square root of the nodes, since more nodes need fewer passes."""
-        total = round(steps * math.sqrt(max(_FLOOR, nodes / size)))
+        total = round(steps * math.sqrt(max(2, nodes / size)))
         return Schedule(total, _RATE, _DECAY / max(nodes, 500), size, warm_up=3, final_rate=final_rate)
 
     # Few features leave a network few weights for what it must learn about many nodes.

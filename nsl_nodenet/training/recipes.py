@@ -16,9 +16,9 @@ from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network
 from nsl_nodenet.training.student import Lessons, Student
 from nsl_nodenet.training.teachers import Opinions
 
-ALPHA = (0.05, 0.05, 0.05)
+ALPHA = (0.1, 0.1, 0.1)
 # The graph's part in a labelled node's target at first. It softens labels that nothing else supports.
-_SOFTENING = 0.55
+_SOFTENING = 0.6
 # The share of every target that is spread over all classes.
 _SMOOTHING = 0.04
 # The lengths of the later runs, as shares of the first.
