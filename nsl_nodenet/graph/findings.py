@@ -74,7 +74,7 @@ class Diagnosis:
         # An edge with one end outside is an ordinary reference. One with both is a sign of mismatched ids.
         if (stray := (self.edge_rows.unknown - self.outside_links) / max(self.edge_rows.rows, 1)) > 0.1:
             advice.append(f"{stray:.0%} of the edges name no known node. Compare the ids in both files.")
-        if self.edges and self.isolated > 0.3 * self.nodes:
+        if self.edges and not self.outside_links and self.isolated > 0.3 * self.nodes:
             advice.append(f"{self.isolated / self.nodes:.0%} of the nodes have no links to learn from.")
         sizes = [size for size in self.classes.values() if size]
         if sizes[0] >= 10 * sizes[-1]:
@@ -87,6 +87,8 @@ class Diagnosis:
         return advice
 
     def _verdict(self) -> str:
+        if self.outside_links and self.labelled_edges < _ENOUGH_EDGES:
+            return "Few links join two labelled nodes. References to the same outside work may still help."
         if not self.edges:
             return f"No link joins two of the nodes. Give {option('edges')}, or make some with build-graph."
         if self.homophily is None or self.labelled_edges < _ENOUGH_EDGES:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.graph.columns import Column, Kind, compact
-from nsl_nodenet.graph.copies import originals, string_digests
+from nsl_nodenet.graph.copies import originals
 from nsl_nodenet.graph.labels import Labels
 
 # A leak makes at most this share of the mistakes that naming the largest class makes.
@@ -24,18 +24,30 @@ _SAMPLED_ROWS, _SCREENED_ROWS = 20_000, 400
 
 
 def without_leaks(
-    columns: Sequence[Column], labels: Labels, kept: Collection[str] = ()
+    columns: Sequence[Column], labels: Labels, kept: Collection[str] = (), prose: Collection[str] = ()
 ) -> tuple[tuple[Column, ...], list[str]]:
-    """The other columns, and the names of the leaks, which may be parts of a matrix. `kept` always stay."""
+    """The other columns, and the names of the leaks, which may be parts of a matrix.
+
+    Args:
+        kept: Columns that always stay.
+        prose: The documents' own texts. Like a lone column, they stay unless they are the label recoded.
+    """
     if np.count_nonzero(labels.sizes) < 2:
         return tuple(columns), []
     # In random order, since files are often sorted by class.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.known))[:_SAMPLED_ROWS]
-    # Copies of a document agree in everything, and would make any column look like a leak.
+    prose = [columns[0].name] if len(columns) == 1 else prose
+    if not _judged(columns, rows, labels.take(rows), kept, prose)[1]:
+        return tuple(columns), []
+    # Copies of a document agree in everything, and make any column look like a leak. They are slow to find.
     original = originals([column.take(rows) for column in columns], np.ones(len(rows), bool))
     rows = rows[original == np.arange(len(rows))]
-    labels = labels.take(rows)
+    return _judged(columns, rows, labels.take(rows), kept, prose)
 
+
+def _judged(
+    columns: Sequence[Column], rows: np.ndarray, labels: Labels, kept: Collection[str], prose: Collection[str]
+) -> tuple[tuple[Column, ...], list[str]]:
     others, leaks = [], []
     for column in columns:
         if column.parts:
@@ -47,22 +59,24 @@ def without_leaks(
             elif not leaking.all():
                 values = compact(column.values[:, ~leaking])
                 others.append(replace(column, values=values, parts=tuple(parts[~leaking])))
-        elif column.name not in kept and _is_leak(column.take(rows), labels, alone=len(columns) == 1):
+        elif column.name not in kept and _is_leak(column.take(rows), labels, column.name in prose):
             leaks.append(column.name)
         else:
             others.append(column)
     return tuple(others), leaks
 
 
-def _is_leak(column: Column, labels: Labels, alone: bool = False) -> bool:
+def _is_leak(column: Column, labels: Labels, is_content: bool = False) -> bool:
     values, classes = column.values, np.count_nonzero(labels.sizes)
     if column.kind is Kind.MATRIX:
         one_each = labels.multi or column.spec.width == len(labels.classes)
         return one_each and bool(_marks_a_class(values, labels).all())
     if column.kind.holds_strings:
-        filled, cells = values != "", string_digests(values)
-        if _spells_label(values[filled], labels.take(filled)):
+        filled = values != ""
+        first = np.flatnonzero(filled)[:_SCREENED_ROWS]
+        if _spells_label(values[first], labels.take(first)):
             return True
+        cells = np.fromiter(map(hash, values), np.int64, len(values))
     else:
         filled, cells = ~np.isnan(values), values
         if _marks_a_class(values[:, None], labels)[0]:
@@ -72,7 +86,7 @@ def _is_leak(column: Column, labels: Labels, alone: bool = False) -> bool:
     if len(distinct) > 2 * classes + 1:
         measured = not column.kind.holds_strings and bool((values[filled] % 1).any())
         rows_each = 1 if column.kind in (Kind.CATEGORY, Kind.TOKENS) else 8
-        if alone or measured or len(distinct) * rows_each > len(values):
+        if is_content or measured or len(distinct) * rows_each > len(values):
             return False
     # Being empty may be what gives the label away, or only the filled cells may.
     return _determines(codes, labels) or (
@@ -105,13 +119,10 @@ def _determines(codes: np.ndarray, labels: Labels) -> bool:
 
 def _spells_label(texts: np.ndarray, labels: Labels) -> bool:
     """Whether the texts are the classes' names again, which shows even in a handful of rows."""
-    texts, labels = texts[:_SCREENED_ROWS], labels.take(slice(_SCREENED_ROWS))
-    names = np.split(
-        np.array(labels.classes, object)[labels.membership.indices], labels.membership.indptr[1:-1]
-    )
+    names, ends = np.array(labels.classes, object)[labels.membership.indices], labels.membership.indptr
     same = [
-        len(text) < 2 * len(name := " ".join(own)) + 20 and _words(text) == _words(name)
-        for text, own in zip(texts, names, strict=False)
+        len(text) < 2 * len(name := " ".join(names[start:end])) + 20 and _words(text) == _words(name)
+        for text, start, end in zip(texts, ends, ends[1:], strict=False)
     ]
     return bool(np.count_nonzero(labels.sizes) > 1 and np.mean(same) >= 1 - _SLIPS)
 

@@ -152,7 +152,9 @@ class _Reader:
         if not missing:
             return table
         parents = {name.partition(".")[0] for name in table.columns}
-        empty = [name for name in missing if "." in name and name.partition(".")[0] in parents]
+        nested = [name for name in missing if "." in name]
+        is_full = fields.is_export(table.columns)
+        empty = [name for name in nested if is_full or name.partition(".")[0] in parents]
         is_export = omits_keys and fields.is_literature(table.columns) and len(missing) < len(names)
         if not table.columns or is_export or (omits_keys and 2 * len(missing) < len(names)):
             if absent := [name for name in missing if name not in empty]:

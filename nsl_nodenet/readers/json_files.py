@@ -5,13 +5,15 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from types import NoneType
 from typing import Any
 
 import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import json
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile, reading
@@ -24,6 +26,13 @@ from nsl_nodenet.records.manifest import FORMAT as RECORDS_FORMAT
 
 _BLOCK_CHARACTERS = 2**23
 _PROBED_ROWS = 8
+_PLAIN_TYPES = {
+    str: pa.string(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    NoneType: pa.string(),
+}
 # The keys under which APIs put their rows, and those which show that an object is itself a row.
 _WRAPPERS = {"results", "items", "data", "records", "rows", "hits", "message", "response", "result", "entry"}
 _RECORD_KEYS = {"id", "doi", "title", "text", "abstract", "paperid", "paper_id", "pmid", "label"}
@@ -39,12 +48,16 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
         keys = _RECORD_KEYS | {name.casefold().partition(".")[0] for name in clues.names}
         seen: dict[str, None] = {}
         rows = size = 0
-        for texts, first_line in _blocks(file, encoding):
+        for text, first_line, by_line in _blocks(file, encoding):
+            tables = _flat_tables(text, first_line, file.name) if by_line else []
+            read = partial(
+                _tables, first_line=first_line, name=file.name, keys=keys, options=options, clues=clues
+            )
             with _collector_paused():
-                tables = list(_tables(texts, first_line, file.name, keys, options, clues))
+                tables = tables or list(read(_texts(text, by_line)))
             if any(map(_has_rounded_integers, tables)):
-                tables = list(_tables(list(map(_strict, texts)), first_line, file.name, keys, options, clues))
-            size += sum(map(len, texts))
+                tables = list(read(list(map(_strict, _texts(text, by_line)))))
+            size += len(text)
             for table in tables:
                 # JSON may omit empty values, even throughout a block.
                 seen |= dict.fromkeys(table.columns)
@@ -66,21 +79,43 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[list[str], int]]:
-    """Lists of JSON texts, each with the number of its first line. A file may be just one such text."""
+def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[str, int, bool]]:
+    """Blocks of text, each with the number of its first line and whether each line is a JSON text."""
     with file.path.open(encoding=encoding) as stream:
-        lines = stream.readlines(_BLOCK_CHARACTERS)
-        filled = list(islice(filter(None, map(str.strip, lines)), 2))
-        if not filled or not (
-            filled[0][0] + filled[0][-1] == "{}" or (len(filled) > 1 and filled[0][-1] == "]")
-        ):
-            yield ["".join([*lines, stream.read()])], 1
+        text, number = stream.read(_BLOCK_CHARACTERS) + stream.readline(), 1
+        first, _, rest = text.strip().partition("\n")
+        if not re.fullmatch(r"\{.*\}\s*|.*\]\s*" if rest else r"\{.*\}", first):
+            yield text + stream.read(), 1, False
             return
-        number = 1
-        while lines:
-            yield lines, number
-            number += len(lines)
-            lines = stream.readlines(_BLOCK_CHARACTERS)
+        while text:
+            yield text, number, True
+            number += text.count("\n")
+            text = stream.read(_BLOCK_CHARACTERS) + stream.readline()
+
+
+def _texts(text: str, by_line: bool) -> list[str]:
+    return text.rstrip("\n").split("\n") if by_line else [text]
+
+
+def _flat_tables(text: str, first_line: int, name: str) -> list[Table]:
+    """Arrow reads lines of plain values several times faster. Empty unless all are like the first."""
+    with suppress(orjson.JSONDecodeError, pa.ArrowInvalid):
+        first = orjson.loads(text[: text.find("\n", 0, 2**20) + 1])
+        if type(first) is not dict or not first or not set(map(type, first.values())) <= _PLAIN_TYPES.keys():
+            return []
+        schema = pa.schema({key: _PLAIN_TYPES[type(value)] for key, value in first.items()})
+        data = text.encode(errors="replace")
+        rows = json.read_json(
+            pa.BufferReader(data),
+            json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        rows.validate(full=True)
+        # Blank lines and empty rows need a closer look.
+        if len(rows) == text.count("\n") and not all(cells.null_count for cells in rows.columns):
+            table = Table.of(dict(zip(first, rows.columns, strict=True)), name, first_line)
+            return list(map(table.slice, range(0, len(table), CHUNK_ROWS)))
+    return []
 
 
 def _tables(
@@ -115,14 +150,14 @@ def _records(
     numbers: list[int] = []
     indexes: list[str] = []
     paged = False
-    alone = first_line == 1 and sum(not text.isspace() for text in texts[:3]) == 1
+    alone = first_line == 1 and sum(bool(text.strip()) for text in texts[:3]) == 1
     for number, text in enumerate(texts, first_line):
         if number - first_line == _PROBED_ROWS and not (indexes or paged):
             # The rest are most likely plain rows too, and a loop takes as long again as parsing them.
             with suppress(orjson.JSONDecodeError):
                 rest = list(map(orjson.loads, texts[_PROBED_ROWS:]))
                 return records + rest, [*numbers, *range(number, number + len(rest))]
-        if text.isspace():
+        if not text or text.isspace():
             continue
         value = _parsed(text, name, number)
         if type(value) is dict and not alone and (_WRAPPERS.isdisjoint(value) or not _is_page(value)):

@@ -176,17 +176,20 @@ def without_missing(strings: Cells) -> Cells:
     return null_where(mask(pc.is_in(pc.utf8_lower(strings), words)), strings)
 
 
+def spread(cells: Cells, size: int) -> tuple[np.ndarray, Cells]:
+    """Ten runs of cells from all over a column, and their row numbers. Unlike `take`, slices copy nothing."""
+    if len(cells) <= size:
+        return np.arange(len(cells)), cells
+    starts = np.linspace(0, len(cells) - size // 10, 10).astype(int)
+    chunks = [chunk for start in starts for chunk in cells.slice(start, size // 10).chunks]
+    return (starts[:, None] + np.arange(size // 10)).ravel(), pa.chunked_array(chunks, cells.type)
+
+
 def sample(cells: Cells, size: int = 1000) -> Cells:
     """Filled cells from all over the column."""
-    if len(cells) <= size:
-        return take(cells, filled_mask(cells))
-    if cells.null_count:
-        cells = cells.drop_null()
-    run = max(size // 10, 1)  # slices cost nothing, whereas `take` first copies every chunk
-    starts = range(0, len(cells), max(len(cells) // 10, run))
-    spread = pa.chunked_array([c for start in starts for c in cells.slice(start, run).chunks], cells.type)
+    _, some = spread(cells.drop_null() if cells.null_count else cells, size)
     # One chunk, because Arrow compiles a pattern again for each.
-    filled = chunked(take(spread, filled_mask(spread)).combine_chunks())
+    filled = chunked(take(some, filled_mask(some)).combine_chunks())
     return filled if len(filled) else take(cells, filled_mask(cells)).slice(0, size)
 
 

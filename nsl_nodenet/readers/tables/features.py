@@ -27,8 +27,6 @@ from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind, rea
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
 
-_LABEL_FIELDS = "the label's other fields"
-
 
 def feature_columns(
     table: Table,
@@ -45,7 +43,7 @@ def feature_columns(
     """
     given = {table.require(name, "types"): Kind(kind) for name, kind in options.types.items()}
     skipped = {*taken, *ignored_columns(table, options)}
-    reasons = _not_content(table) | dict(reasons)
+    reasons = _not_content(table) | dict.fromkeys(table.remarks, "only labelled rows have it") | dict(reasons)
     left_out = {name: reason for name, reason in reasons.items() if name not in skipped and name not in given}
     kinds = {
         name: given.get(name) or _feature_kind(table, name)
@@ -73,7 +71,7 @@ def feature_columns(
     if wide:
         name = "numbers" if "features" in table.columns else "features"
         columns.append(read_wide(table, wide, name, options, notes))
-    features, leaks = without_leaks(columns, labels, given)
+    features, leaks = without_leaks(columns, labels, given, fields.named(table.columns, fields.PROSE))
     left_out = dict.fromkeys(leaks, "gives the label away") | left_out
     return features, [*_notes(features, left_out), *notes]
 
@@ -100,11 +98,11 @@ def label_siblings(table: Table, label: str) -> dict[str, str]:
     ]
     if label in fields.named(table.columns, rf"{fields.NAME_KEY}|.*\.id"):
         # The label names an object. An object around it that holds the document's own text is a wrapper.
-        prose = fields.named(table.columns, r"(.*\.)?(title|abstract|text|body|content)")
+        prose = fields.named(table.columns, fields.PROSE)
         parents = [label[: dot.end()] for dot in re.finditer(r"\.", label)]
         parent = next((one for one in parents if not any(name.startswith(one) for name in prose)), None)
         names += [name for name in table.columns if parent and name.startswith(parent)]
-    return dict.fromkeys(names, _LABEL_FIELDS)
+    return dict.fromkeys(names, "the label's other fields")
 
 
 def _not_content(table: Table) -> dict[str, str]:
@@ -112,7 +110,8 @@ def _not_content(table: Table) -> dict[str, str]:
     if not fields.is_literature(table.columns):
         return {}
     reasons = dict.fromkeys(fields.named(table.columns, r"related_works|relation\..*"), "not citations")
-    for reason, pattern in fields.NOT_CONTENT.items():
+    peripheral = fields.PERIPHERAL if fields.is_export(table.columns) else {}
+    for reason, pattern in [*fields.NOT_CONTENT.items(), *peripheral.items()]:
         reasons = dict.fromkeys(fields.named(table.columns, pattern), reason) | reasons
     names = fields.named(table.columns, fields.NAME_KEY)
     for name, cells in table.columns.items():
@@ -150,7 +149,7 @@ def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
         parent, dot, _ = name.partition(".")
         short = f"{parent}.*" if dot and parent not in partly_used and " " not in name else name
         by_reason.setdefault(reason, {})[short] = None
-    if reasons := "; ".join(f"{listed(names, 6)} ({reason})" for reason, names in by_reason.items()):
+    if reasons := "; ".join(f"{listed(names, 4)} ({reason})" for reason, names in by_reason.items()):
         notes.append(f"Not features: {reasons}. {option('types', {'COL': 'TYPE'})} keeps a column.")
     return notes
 

@@ -36,9 +36,11 @@ def _with_word(words: str) -> str:
 
 TITLE = r"((article|document|paper)_)?title|display_name"
 ABSTRACT = r"(indexed_|paper_)?abstract(_inverted_index|_text|_note)?"
+PROSE = rf"(.*\.)?({TITLE}|{ABSTRACT}|text|body|content)(?<!\.display_name)"
 DOI = r"(.*\.)?doi"
-# In order of preference. Each is in every row of its own vendor's exports.
-RECORD_IDS = (r"ut(_unique_wos_id)?|eid|lens_id|publication_id|open_?alex_id|corpus_?id", "pmid", "doi")
+# Each is in every row of its own vendor's exports, and is preferred to the ids that vendors share.
+VENDOR_ID = r"ut(_unique(_wos)?_id)?|eid|lens_id|publication_id|open_?alex_id|corpus_?id"
+RECORD_IDS = (VENDOR_ID, "pmid", "doi")
 IDENTIFIER = rf"{'|'.join(RECORD_IDS)}|(.*[_.])?(id|uid|doi|pmcid|url|key)|(external_?)?ids\..*"
 YEAR = r"(.*\.)?((publication_|pub_?)?year|year_(published|of_publication))"
 DATE = (
@@ -64,7 +66,8 @@ SAME_SUBJECT = (
     r"research_areas|(wo_?s|web_of_science)_categories",
     rf".*anzsrc.*|units_of_assessment|category_(for|uoa)(_\d+)?{_CHILDREN}",
     r"journal([_.].*)?|(publication_|host_)?venue([_.].*)?|(abbreviated_)?source_title|"
-    r"(short_)?container_title|(primary_|best_oa_)?locations?\..*",
+    r"source_title_anthology_title|source\..*|conference_(name|title)|(short_)?container_title|"
+    r"(primary_|best_oa_)?locations?\..*",
 )
 # The key under which a nested object gives its own name.
 NAME_KEY = r".*\.((display_|descriptor_|full_|last_)?name|family|last|raw|text|category|term|value)"
@@ -87,6 +90,26 @@ NOT_CONTENT = {
         )
     ),
 }
+# In a database's full export these only add noise. In a narrower table, someone has chosen them.
+_EXPORT_COLUMNS = 20
+PERIPHERAL = {
+    "about the record": (
+        r"score|versions|archive|provisional|[xy]_coord|hot_paper_status|meeting_abstract|fulltext_origin|"
+        r"web_of_science_index|author_count|tldr\.model|is_(retracted|paratext|xpac)|update_to\..*"
+    ),
+    "funders, publishers and the like": (
+        r"(conference_|event\.)(?!name|title).*|.*\.host_organization.*|source_country|"
+        + _with_word(
+            "fund(ing|ers?)|grants|awards|acknowledge?ments|sponsors?|publisher|editors?|manufacturers|"
+            "tradenames|sequence_numbers|country"
+        )
+    ),
+    "said by another column": (
+        r"abbreviated_source_title|journal(_iso)?_abbreviation|short_container_title|.*\.raw_.*|type_crossref|"
+        r"author_full_names|authors_(with_affiliations|raw_affiliation)|corresponding_authors|date_published_parts"
+    ),
+    "remarks of the people who labelled": r"notes?|comments?|reasons?|coder|reviewer|annotator",
+}
 
 
 def named(columns: Collection[str], pattern: str) -> list[str]:
@@ -98,6 +121,11 @@ def named(columns: Collection[str], pattern: str) -> list[str]:
 def is_literature(columns: Collection[str]) -> bool:
     """Only in a table of publications is `volume` or `issue` sure to say nothing about a row."""
     return bool(named(columns, TITLE) and named(columns, "|".join([ABSTRACT, DOI, CITES, *RECORD_IDS])))
+
+
+def is_export(columns: Collection[str]) -> bool:
+    """Whether the table has all of a database's fields, which vary from one download to the next."""
+    return len(columns) >= _EXPORT_COLUMNS and is_literature(columns)
 
 
 @lru_cache(maxsize=4)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError, option
-from nsl_nodenet.graph.arrow import from_numbers
+from nsl_nodenet.graph.arrow import from_numbers, rewritten
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import (
@@ -28,8 +28,11 @@ from nsl_nodenet.readers.tables.ids import (
     record_id_columns,
     rows_of,
 )
+from nsl_nodenet.readers.tables.lists import as_text
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table, concatenate, joined
+
+_NEARLY_ALL = 0.9
 
 
 def combined(tables: Sequence[Table], omits_keys: Sequence[bool], options: ReadOptions) -> Table:
@@ -54,17 +57,17 @@ def combined(tables: Sequence[Table], omits_keys: Sequence[bool], options: ReadO
     stacked, beside = [], []
     for table, same in zip(tables, alike, strict=True):
         differing = sorted(set(table.columns) ^ set(main.columns))
-        keys = None if same else _shared_key(known, table, options)
-        if keys:
-            beside.append((_without_repeats(table, options, keys[1]), *keys))
-            # An export with one column added may also have rows of its own.
-            new = rows_of(table.columns[keys[1]], as_strings(known.columns[keys[0]])) < 0
-            if len(differing) == 1 and set(table.columns) > set(main.columns):
-                stacked.append(table.only(new & filled_mask(table.columns[keys[1]])))
-        elif same:
+        is_export = fields.is_export(table.columns) and same_layout(main, table, omits_keys=True)
+        if same:
             stacked.append(table)
-        elif len(differing) == 1:  # a file of unlabelled rows may lack the label column
-            note = f"Column {differing[0]!r} is not in every file, and is empty for those."
+        elif keys := _shared_key(known, table, options):
+            beside.append((_without_repeats(table, options, keys[1]), *keys))
+            # Another export, or one with a column added, may also have rows of its own.
+            if is_export or (len(differing) == 1 and differing[0] in table.columns):
+                new = _rows_in(known, table, keys) < 0
+                stacked.append(table.only(new & filled_mask(table.columns[keys[1]])))
+        elif is_export or len(differing) == 1:  # a file of unlabelled rows may lack the label column
+            note = f"A file that lacks {listed(differing, 4)} counts as empty there."
             stacked.append(replace(table, notes=(*table.notes, note)))
         else:
             raise InputError(
@@ -84,8 +87,9 @@ def same_layout(one: Table, other: Table, omits_keys: bool) -> bool:
 
 
 def _label_names(table: Table, options: ReadOptions) -> list[str]:
-    given = options.label_column and table.find(options.label_column)
-    return [given] if given else table.named("label labels class target y category topic subject")
+    label = options.label_column or ""
+    given = filter(None, map(table.find, [label] if table.find(label) else label.split(",")))
+    return list(given) or table.named("label labels class target y category topic subject")
 
 
 def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, str] | None:
@@ -95,30 +99,38 @@ def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, s
         names = [options.id and table.find(options.id), *identifier_columns(table), next(iter(table.columns))]
         return [name for name in dict.fromkeys(names) if name and not is_index_name(name)]
 
-    def distinct_matches(pair: tuple[str, str]) -> int:
-        rows = rows_of(other.columns[pair[1]], as_strings(main.columns[pair[0]]))
-        return len(np.unique(rows[rows >= 0]))
-
     pairs = [(one, own) for one in keys(main) for own in keys(other) if one == own or own not in main.columns]
-    pair = max(pairs, key=distinct_matches, default=None)
-    if pair is None or not distinct_matches(pair):
+    titles = list(
+        zip(*(fields.named(table.columns, fields.TITLE)[:1] for table in (main, other)), strict=False)
+    )
+    for candidates in (pairs, titles):
+        found = {pair: _rows_in(main, other, pair) for pair in candidates}
+        counts = {pair: len(np.unique(rows[rows >= 0])) for pair, rows in found.items()}
+        pair = max(counts, key=counts.__getitem__, default=None)
+        if pair and counts[pair] >= (1 if pair[1] in identifier_columns(other) else len(other) / 2):
+            break
+    else:
         return None
-    if distinct_matches(pair) < len(other) / 2 and pair[1] not in identifier_columns(other):
-        return None
-    rows = rows_of(other.columns[pair[1]], as_strings(main.columns[pair[0]]))
     # Two files may each number their own rows. A spreadsheet, though, alters a few cells in saving.
-    shared = set(main.columns) & set(other.columns) - {*pair, *_label_names(main, options)}
-    shared = set(fields.named(main.columns, fields.TITLE)) & shared or shared
+    rows, shared = found[pair], set(main.columns) & set(other.columns) - {*pair, *_label_names(main, options)}
     clashes = [
-        _clash(take(main.columns[name], rows[rows >= 0]), take(other.columns[name], rows >= 0)).mean()
-        for name in shared
+        _clash(take(main.columns[one], rows[rows >= 0]), take(other.columns[own], rows >= 0), bool(titles))
+        for one, own in titles or zip(shared, shared, strict=True)
     ]
-    return pair if max(clashes, default=0) < 0.5 else None
+    return pair if all(clash.mean() < 0.5 for clash in clashes) else None
 
 
-def _clash(one: Cells, other: Cells) -> np.ndarray:
-    """Where both are filled, and differ."""
-    one, other = as_strings(one), as_strings(other)
+def _rows_in(main: Table, other: Table, keys: tuple[str, str]) -> np.ndarray:
+    return rows_of(as_text(other.columns[keys[1]]), as_text(main.columns[keys[0]]))
+
+
+def _clash(one: Cells, other: Cells, loosely: bool = False) -> np.ndarray:
+    """Where both are filled, and differ. `loosely` passes over markup, punctuation and letter case."""
+    one, other = as_text(one), as_text(other)
+    if loosely:
+        one, other = (
+            pc.utf8_lower(rewritten(cells, ((r"<[^<>]*>|[^\pL\pN]", ""),))) for cells in (one, other)
+        )
     return mask(pc.not_equal(one, other.cast(one.type))) & filled_mask(one) & filled_mask(other)
 
 
@@ -130,9 +142,9 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
         )
     has_key = filled_mask(other.columns[own_key])
     keyed = other.only(has_key)
-    own_ids = as_strings(keyed.columns[own_key])
+    own_ids = as_text(keyed.columns[own_key])
     check_ids(keyed, own_key, own_ids, as_objects(own_ids))
-    rows = rows_of(main.columns[key], own_ids)
+    rows = rows_of(as_text(main.columns[key]), own_ids)
     picks = null_where(rows < 0, from_numbers(rows))
     columns = dict(main.columns)
     labels = _label_names(other, options)
@@ -149,6 +161,8 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
         if matched < len(other)
         else "."
     )
+    if labels and matched < _NEARLY_ALL * len(main) and fields.is_literature(main.columns):
+        main = replace(main, remarks=(*main.remarks, *added))
     return replace(main, columns=columns, notes=(*main.notes, *other.notes, note))
 
 
@@ -170,12 +184,14 @@ def _without_repeats(table: Table, options: ReadOptions, key: str | None = None)
     firsts = np.unique(codes, return_index=True)[1][codes]
     repeats = np.flatnonzero(filled & (firsts != np.arange(len(table))))
     compared = [name for name in table.columns if not is_index_name(name)]
-    labels = _label_names(table, options)
-    if fields.is_literature(table.columns):  # citation counts and the like change between two exports
-        compared = [*fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}"), *labels]
+    labels, titles = _label_names(table, options), []
+    if fields.is_literature(table.columns):  # a database corrects its records between two exports
+        is_sure = key in fields.named(table.columns, fields.VENDOR_ID)
+        titles = [] if is_sure else fields.named(table.columns, fields.TITLE)
+        compared = [*titles, *labels]
     for name in compared:
         cells = table.columns[name]
-        repeats = repeats[~_clash(take(cells, repeats), take(cells, firsts[repeats]))]
+        repeats = repeats[~_clash(take(cells, repeats), take(cells, firsts[repeats]), name in titles)]
     if not len(repeats):
         return table
     columns = dict(table.columns)
@@ -187,7 +203,4 @@ def _without_repeats(table: Table, options: ReadOptions, key: str | None = None)
     kept = np.ones(len(table), bool)
     kept[repeats] = False
     note = f"{len(repeats):,} rows repeat an earlier document with the same {key!r}, and count once."
-    files = np.repeat(np.arange(len(table.origins)), [count for _, count in table.origins])
-    counts = np.bincount(files[kept], minlength=len(table.origins)).tolist()
-    origins = tuple(zip((name for name, _ in table.origins), counts, strict=True))
-    return replace(replace(table, columns=columns).only(kept), origins=origins, notes=(*table.notes, note))
+    return replace(table, columns=columns, notes=(*table.notes, note)).only(kept)

@@ -102,7 +102,6 @@ def _mean_count(strings: Cells, pattern: str) -> float:
 def _list_kind(name: str, cells: Cells) -> Kind:
     values, counts = lists.list_numbers(cells), lists.lengths(cells)
     if values is None:
-        # Some databases wrap every title in a list.
         items = as_strings(pc.list_flatten(cells))
         wrapped = counts[counts > 0].mean() < 1.5 and _mean_count(items, _WORD) > _TAG_WORDS
         return Kind.TEXT if wrapped or _PROSE_NAMES.fullmatch(name_key(name)) else Kind.TOKENS
@@ -132,7 +131,7 @@ def read_column(
         spec = spec if is_known else replace(spec, notation=lists.list_separators(cells))
         return spec.column(lists.read_tokens(cells, spec))
     if spec.kind in (Kind.TEXT, Kind.CATEGORY):
-        strings = lists.joined_items(cells, " ") if is_list(cells.type) else as_strings(cells)
+        strings = lists.as_text(cells)
         if spec.kind is Kind.TEXT:
             return spec.column(composed(strings))
         codes, distinct = encoded(strings)

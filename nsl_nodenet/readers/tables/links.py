@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsl_nodenet.graph.arrow import rewritten
@@ -23,6 +22,7 @@ from nsl_nodenet.readers.tables.cells import (
     mask,
     matches,
     sample,
+    spread,
     take,
 )
 from nsl_nodenet.readers.tables.ids import id_strings, identifier_columns, rows_of
@@ -30,8 +30,10 @@ from nsl_nodenet.readers.tables.lists import lengths
 from nsl_nodenet.readers.tables.table import Table, joined
 
 _DOI = r"10\.\d{4,9}/"
-# In a reference, the title is the first clause of three words or more; an author's name ends in an initial.
-_CLAUSE = r"(?:^|[,.?!)] )\s*(?P<title>(?:[^\s,.?!(]+\s+){2,}[^\s,.?!(]{2,})\s*(?:[,.?!(]|$)"
+# In a reference, the title is the first clause of three words or more. A name ends in an initial, unless it
+# is one author's, written in full at the start.
+_TITLE = r"(?:^|[,.?!;] )\s*(?P<title>(?:[^\s,.?!;]+\s+){2,}[^\s,.?!;]{2,})\s*(?:[,.?!;]|$)"
+_FULL_NAME = r"^\s*(?:[^\s,.]+ ){0,3}[^\s,.]+, (?:\p{Lu}[^\s,]* ){0,3}\p{Lu}[^\s,]*(, .{20})"
 _SHORTEST_TITLE = 12
 _WITH_YEAR = r"\D.{3,}[ (](1[5-9]|20)\d\d[,.)].*"
 # A column is judged by the lists of this many rows, matched against the ids of this many.
@@ -62,7 +64,7 @@ def read_lists(cells: Cells, form: str) -> Lists:
     if form == "dois":
         return _dois(lists)
     if form == "titles":
-        lists = Lists(lists.rows, _title_keys(lists.ids))
+        lists = Lists(lists.rows, _title_keys(rewritten(lists.ids, ((_FULL_NAME, r"\1"),))))
     return lists.only(filled_mask(lists.ids))
 
 
@@ -86,7 +88,8 @@ def _flattened(rows: np.ndarray, lists: Cells) -> Lists:
 
 def _title_keys(texts: Cells) -> Cells:
     """The same for a title and for a reference that quotes it, or "" if the title is too short to trust."""
-    clauses = as_strings(pc.struct_field(pc.extract_regex(texts, _CLAUSE), "title"))
+    texts = pc.replace_substring_regex(texts, r"\(\d{4}[a-z]?\)", ", ")
+    clauses = as_strings(pc.struct_field(pc.extract_regex(texts, _TITLE), "title"))
     words = pc.replace_substring_regex(pc.utf8_lower(clauses), r"[[:punct:]\s‐-‟]+", " ")
     return pc.replace_substring_regex(pc.utf8_trim_whitespace(words), f"^.{{0,{_SHORTEST_TITLE}}}$", "")
 
@@ -169,7 +172,7 @@ def find_links(
     if sure or table.named("paperid"):  # Semantic Scholar's citations are the citing papers
         incoming += [name for name in fields.named(table.columns, r"citations(\..*)?") if name in names]
     given = link_column_names(table, options.links) if isinstance(options.links, str) else []
-    prose = fields.named(table.columns, f"{fields.TITLE}|{fields.ABSTRACT}|text|body")
+    prose = fields.named(table.columns, fields.PROSE)
 
     probe = _Probe(table, id_column)
     found: dict[str, _Match] = {}
@@ -260,7 +263,7 @@ class _Probe:
         if self._others is None:
             self._others = identifier_columns(table)
         columns = list(dict.fromkeys([self._id_column, *self._others]))
-        examples = {name: sample(_runs(id_strings(table, name), 1000)[1], 100) for name in columns}
+        examples = {name: sample(spread(id_strings(table, name), 1000)[1], 100) for name in columns}
         dois = [name for name in columns if matches(examples[name], f".*{_DOI}.*").any()]
         if has_dois:
             yield from ((name, "dois" if free_text else "ids") for name in dois or columns[:1])
@@ -275,20 +278,11 @@ class _Probe:
 
     def _hits(self, cells: Cells, column: str | None, form: str) -> tuple[int, float]:
         """How many listed ids name another row, and what share of all they are."""
-        rows, some = _runs(cells, _PROBED_LISTS)
-        id_rows, ids = _runs(id_strings(self._table, column), _PROBED_IDS)
+        rows, some = spread(cells, _PROBED_LISTS)
+        id_rows, ids = spread(id_strings(self._table, column), _PROBED_IDS)
         lists = read_lists(some, form)
         found = rows_of(lists.ids, _title_keys(ids) if form == "titles" else ids)
         own = id_rows[found[found >= 0]] == rows[lists.rows[found >= 0]]
         # A column that mostly names its own row, such as a link to it, hits another only by a duplicate.
         hits = int((~own).sum()) if 2 * own.sum() < len(own) else 0
         return hits, hits / max(len(found), 1) * len(cells) / len(id_rows)
-
-
-def _runs(cells: Cells, size: int) -> tuple[np.ndarray, Cells]:
-    """Ten runs of rows from all over a column, and their row numbers."""
-    if len(cells) <= size:
-        return np.arange(len(cells)), cells
-    starts = np.linspace(0, len(cells) - size // 10, 10).astype(int)
-    chunks = [chunk for start in starts for chunk in cells.slice(start, size // 10).chunks]
-    return (starts[:, None] + np.arange(size // 10)).ravel(), pa.chunked_array(chunks, cells.type)

@@ -95,6 +95,11 @@ def joined_items(lists: Cells, joiner: str, spaces: str | None = None) -> Cells:
     return chunked(pc.binary_join(texts, text_scalar(joiner, items)))
 
 
+def as_text(cells: Cells) -> Cells:
+    """Some databases wrap every title in a list."""
+    return joined_items(cells, " ") if is_list(cells.type) else as_strings(cells)
+
+
 def list_separators(cells: Cells) -> str:
     """`;` and `|` always separate tokens. Commas, and then spaces, do unless they stand inside them."""
     examples = sample(cells)

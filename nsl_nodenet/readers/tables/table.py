@@ -27,6 +27,7 @@ class Table:
         numbers: Each row's number in its file, as a spreadsheet or an editor would show it.
         origins: The name of each file in turn, with how many rows it gave.
         delimiter: That of a CSV file, which is a clue to its decimal mark.
+        remarks: The columns that came with the labels of some rows. New documents will lack them.
         notations: The decimal mark and date order that its columns show, once they were looked for.
     """
 
@@ -35,6 +36,7 @@ class Table:
     origins: tuple[tuple[str, int], ...]
     notes: tuple[str, ...] = ()
     delimiter: str = ","
+    remarks: tuple[str, ...] = ()
     notations: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -117,9 +119,10 @@ class Table:
         return replace(self, columns=columns, numbers=numbers, origins=((self.name, len(numbers)),))
 
     def only(self, kept: np.ndarray) -> "Table":
-        """The rows of a one-file table where the mask is true."""
+        """The rows where the mask is true."""
         columns = {name: take(cells, kept) for name, cells in self.columns.items()}
-        origins = ((self.name, int(kept.sum())),)
+        files = np.split(kept, np.cumsum([count for _, count in self.origins]))
+        origins = tuple((name, int(rows.sum())) for (name, _), rows in zip(self.origins, files, strict=False))
         return replace(self, columns=columns, numbers=self.numbers[kept], origins=origins)
 
 
