@@ -1,12 +1,15 @@
 """From a source, a split and settings to a trained model."""
 
+import gc
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Role, Split
@@ -28,6 +31,23 @@ from nsl_nodenet.training.trainer import Run, Trainer
 
 # Streamed features are too many to read once more for a fingerprint, so these stand for them.
 _STREAMED_SAMPLE = 20_000
+
+
+@contextmanager
+def _unhindered() -> Iterator[None]:
+    """Keeps two things from slowing a fit, by up to half on a small graph.
+
+    BLAS's idle threads spin on the cores that TensorFlow needs, and the garbage collector would search
+    all of TensorFlow's modules.
+    """
+    was_frozen = gc.get_freeze_count()
+    gc.freeze()
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        if not was_frozen:
+            gc.unfreeze()
 
 
 class Trained:
@@ -71,6 +91,7 @@ class Trained:
         }
         self._learn("with validation labels", data, data.train)
 
+    @_unhindered()
     def finished(self) -> "Trained":
         """Goes on briefly with every node and label. This object then holds the result, and is returned."""
         roles = np.where(self._source.graph.labels.known, Role.TRAIN, Role.UNLABELLED).astype(np.int8)
@@ -106,6 +127,7 @@ class Trained:
         return LinkTable.of(graph.ids[present], outside, rows, network, aliases)
 
 
+@_unhindered()
 def train(
     source: NodeSource,
     split: Split,

@@ -67,9 +67,9 @@ def fit_page_rank(
     """
     used = np.arange(features.shape[1])
     if sparse.issparse(features):
-        used, positions = np.unique(features.indices, return_inverse=True)
-        parts = (features.data, positions.astype(np.int32), features.indptr.astype(np.int32))
-        features = sparse.csr_array(parts, (len(truth), len(used)))
+        # A term that only one of these nodes has could only be learnt by heart.
+        used = used[np.bincount(features.indices, minlength=len(used)) > 1]
+        features = features[:, used]
     spread, rng = PageRank(adjacency), np.random.default_rng(seed)
     shape, label_count = (*taught.shape, truth.shape[1]), max(1.0, float(taught.sum(axis=0).mean()))
     label_weights = (taught / label_count).astype(np.float32)[:, :, None]
@@ -93,12 +93,14 @@ def fit_page_rank(
         if confident is not None:
             errors += np.float32(_CONSISTENCY * min(1, 2 * step / _STEPS) / shape[0]) * (answers - confident)
         errors = spread(errors.reshape(shape[0], -1), backwards=True)
-        gradient = seen.T @ errors - np.outer(centre, errors.sum(axis=0))
+        gradient = seen.T @ errors
+        gradient -= np.outer(centre, errors.sum(axis=0))
         gradient += np.float32(_DECAY * length**2 / label_count) * kernel
         # Adam with one rate for all weights, so that rare terms keep small ones.
-        mean += np.float32(1 - BETA_1) * (gradient - mean)
+        mean *= np.float32(BETA_1)
+        mean += gradient
         square += (1 - BETA_2) * (float(np.vdot(gradient, gradient)) / max(gradient.size, 1) - square)
         rate = _RATE / length * min(1, 2.2 - 2 * step / _STEPS)
-        kernel -= np.float32(rate / (np.sqrt(square / (1 - BETA_2**step)) + 1e-12)) * mean
+        kernel -= np.float32((1 - BETA_1) * rate / (np.sqrt(square / (1 - BETA_2**step)) + 1e-12)) * mean
     bias = prior - centre @ kernel
     return lambda rows: (rows[:, used] @ kernel + bias).reshape(-1, *shape[1:])
