@@ -22,7 +22,9 @@ def from_strings(strings: Iterable[str]) -> pa.LargeStringArray:
 
 
 def from_numbers(numbers: np.ndarray) -> pa.Array:
-    """From a vector of integers or floats."""
+    """From a vector of integers, floats or booleans."""
+    if numbers.dtype == bool:
+        return from_numbers(numbers.view(np.uint8)).cast(pa.bool_())
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 

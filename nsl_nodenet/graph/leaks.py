@@ -20,7 +20,7 @@ _SLIPS = 0.07
 # The lookup must find at least this share of the rows, and be e ** -_EVIDENCE as likely by chance.
 _COVERED, _EVIDENCE = 0.6, 6
 _FEWEST_MEMBERS = 6
-_SAMPLED_ROWS, _SCREENED_ROWS = 20_000, 400
+_SAMPLED_ROWS, _SCREENED_ROWS, _SPELLED_ROWS = 20_000, 400, 100
 
 
 def without_leaks(
@@ -73,7 +73,7 @@ def _is_leak(column: Column, labels: Labels, is_content: bool = False) -> bool:
         return one_each and bool(_marks_a_class(values, labels).all())
     if column.kind.holds_strings:
         filled = values != ""
-        first = np.flatnonzero(filled)[:_SCREENED_ROWS]
+        first = np.flatnonzero(filled)[:_SPELLED_ROWS]
         if _spells_label(values[first], labels.take(first)):
             return True
         cells = np.fromiter(map(hash, values), np.int64, len(values))

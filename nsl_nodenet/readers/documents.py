@@ -1,5 +1,6 @@
 """Reading documents for a trained model: in chunks, with the types it was trained on and their links."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,9 +15,9 @@ from nsl_nodenet.graph.arrow import from_numbers, from_strings
 from nsl_nodenet.graph.edges import pair_matrix
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers.files import names_files
-from nsl_nodenet.readers.frames import is_from, memory_edge_table, one_row
+from nsl_nodenet.readers.frames import is_from, one_row
 from nsl_nodenet.readers.graphs import read_nodes
-from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions, refuse_unused
+from nsl_nodenet.readers.options import ReadOptions, refuse_unused
 from nsl_nodenet.readers.sources import Source, open_source
 from nsl_nodenet.readers.table_files import held_part, no_rows
 from nsl_nodenet.readers.tables import fields
@@ -90,13 +91,20 @@ def _length(values: Any) -> int:
 
 
 def _is_texts(source: Any, schema: Schema) -> bool:
-    if len(schema.columns) != 1 or not schema.columns[0].kind.holds_strings:
-        return False
+    """Raises InputError for texts if the model needs more than a text."""
+    takes_text = len(schema.columns) == 1 and schema.columns[0].kind.holds_strings
     if is_from(source, "pandas") or isinstance(source, np.ndarray):
-        return bool(source.ndim == 1)
+        return takes_text and bool(source.ndim == 1)
     if not isinstance(source, list | tuple) or not all(isinstance(text, str) for text in source):
         return False
-    return not all(map(names_files, source))
+    if not takes_text and any(
+        re.fullmatch(r"[^/\\*]* \w+\W?", one) and not names_files(one) for one in source
+    ):
+        raise InputError(
+            f"The model takes the columns {listed(spec.name for spec in schema.columns)}, not plain texts. "
+            "Give a table, a dict of these columns, or the path of a file."
+        )
+    return takes_text and not all(map(names_files, source))
 
 
 class _Reader:
@@ -115,10 +123,6 @@ class _Reader:
 
     def chunks(self) -> Iterator[Graph]:
         opened, options = self._opened, self._options
-        if not opened.edges and (unused := options.given(*EDGE_TABLE_OPTIONS)):
-            raise InputError(
-                f"{option(unused[0])} names a column of an edge table. Give one with {option('edges')}."
-            )
         if opened.edges_given and options.links is False:
             raise InputError(f"Give {option('edges')} or {option('links', False)}, not both.")
         for chunk in map(self._from_table, self._tables()) if opened.nodes else self._from_graphs():
@@ -182,14 +186,10 @@ class _Reader:
         ids = as_objects(id_strings(table, id_column, self._done + schema.links.first_row))
         if options.links is not False and (not self._opened.edges_given or isinstance(options.links, str)):
             lists = document_lists(table, schema, options.links)
+            is_file = any(part.file for part in self._opened.nodes)
             if lists is not None:
                 extras["references"] = _references(len(table), *lists)
-            elif (
-                schema.links.cites
-                and not self._done
-                and not self._opened.edges
-                and any(part.file for part in self._opened.nodes)
-            ):
+            elif schema.links.cites and is_file and not self._done and not self._opened.edges:
                 self._notes.append(f"There is no column {schema.links.cites!r}, so no references are used.")
         link_ids = link_names(table, schema.links, ids, id_column)
         return edgeless(
@@ -267,7 +267,7 @@ class _Reader:
                 if first.id_column and shape != (first.node_count,) * 2:
                     raise InputError(f"{first.name} has ids, which a matrix cannot name. Give pairs of ids.")
                 pairs = first.ids[pairs] if first.id_column else pairs + self._schema.links.first_row
-            opened = replace(opened, edges=[held_part(memory_edge_table(pairs))])
+            opened = opened.with_pairs(pairs)
         # The first edge may join documents of a later chunk, or of the training data.
         edges = read_edges(opened.edge_tables, ids, self._options, partial=True) if opened.edges else None
         if edges is None:

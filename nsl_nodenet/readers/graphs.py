@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.errors import option
 from nsl_nodenet.graph import Graph, Labels
 from nsl_nodenet.graph.arrow import from_strings
 from nsl_nodenet.progress import log
 from nsl_nodenet.readers.files import as_paths
-from nsl_nodenet.readers.frames import memory_edge_table
 from nsl_nodenet.readers.matrices import with_array_edges
-from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions, refuse_unused
+from nsl_nodenet.readers.options import ReadOptions, refuse_unused
 from nsl_nodenet.readers.sources import Source, open_source
-from nsl_nodenet.readers.table_files import held_part, no_rows
+from nsl_nodenet.readers.table_files import no_rows
 from nsl_nodenet.readers.tables.edges import read_edges, with_edge_rows
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.joins import combined
@@ -55,11 +54,6 @@ def read_quietly(source: Any, edges: Any = None, **settings: Any) -> Graph:
     """`read_graph` for a caller that shows the notes itself."""
     options = ReadOptions(**settings)
     with open_source(source, edges, options) as opened:
-        if not opened.edges and (unused := options.given(*EDGE_TABLE_OPTIONS)):
-            raise InputError(
-                f"{option(unused[0])} names a column of an edge table, and there is none. Give one with "
-                f"{option('edges')}, or a column of references with {option('links')}."
-            )
         graph = _from_tables(opened, options) if opened.graph is None else _from_graph(opened, options)
     notes = [*opened.notes, *graph.notes]
     if opened.edges and all(part.undirected for part in opened.edges):
@@ -90,16 +84,11 @@ def read_nodes(opened: Source, options: ReadOptions, clues: HeaderClues) -> Tabl
 
 def _from_tables(opened: Source, options: ReadOptions) -> Graph:
     named = filter(None, (options.id, options.label_column, *options.types))
-    clues = HeaderClues((*named, "id", "label"))
-    if (array := opened.edge_array) is None:
-        edge_tables = opened.edge_tables if opened.edges else None
-        return table_graph(read_nodes(opened, options, clues), edge_tables, options, opened.name)
-    table = read_nodes(opened, options, clues)
+    table, array = read_nodes(opened, options, HeaderClues((*named, "id", "label"))), opened.edge_array
     if isinstance(array, np.ndarray) and array.shape != (len(table), len(table)):
-        # Beside a table, pairs are ids rather than row numbers.
-        opened = replace(opened, edges=[held_part(memory_edge_table(array))])
-        return table_graph(table, opened.edge_tables, options, opened.name)
-    return with_array_edges(table_graph(table, None, options, opened.name), array, options.directed, "edges")
+        opened, array = opened.with_pairs(array), None  # beside a table, pairs are ids and not row numbers
+    graph = table_graph(table, opened.edge_tables if opened.edges else None, options, opened.name)
+    return graph if array is None else with_array_edges(graph, array, options.directed, "edges")
 
 
 def _from_graph(opened: Source, options: ReadOptions) -> Graph:
@@ -115,9 +104,7 @@ def _from_graph(opened: Source, options: ReadOptions) -> Graph:
         graph = with_array_edges(graph, array, options.directed, "edges")
         if not _may_count_from_one(array, graph):
             return graph
-        opened = replace(
-            opened, edges=[held_part(memory_edge_table(array if array.shape[1] == 2 else array.T))]
-        )
+        opened = opened.with_pairs(array if array.shape[1] == 2 else array.T)
     if not opened.edges:
         return graph
     ids = pa.chunked_array([from_strings(graph.ids)])

@@ -48,15 +48,15 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
         keys = _RECORD_KEYS | {name.casefold().partition(".")[0] for name in clues.names}
         seen: dict[str, None] = {}
         rows = size = 0
-        for text, first_line, by_line in _blocks(file, encoding):
-            tables = _flat_tables(text, first_line, file.name) if by_line else []
+        for text, first_line, lines in _blocks(file, encoding):
+            tables = _flat_tables(text, first_line, lines, file.name)
             read = partial(
                 _tables, first_line=first_line, name=file.name, keys=keys, options=options, clues=clues
             )
             with _collector_paused():
-                tables = tables or list(read(_texts(text, by_line)))
+                tables = tables or list(read(_texts(text, lines)))
             if any(map(_has_rounded_integers, tables)):
-                tables = list(read(list(map(_strict, _texts(text, by_line)))))
+                tables = list(read(list(map(_strict, _texts(text, lines)))))
             size += len(text)
             for table in tables:
                 # JSON may omit empty values, even throughout a block.
@@ -79,29 +79,35 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[str, int, bool]]:
-    """Blocks of text, each with the number of its first line and whether each line is a JSON text."""
+def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[str, int, int]]:
+    """Blocks of text, with the number of the first line and the count of lines, or 0 for one JSON text."""
     with file.path.open(encoding=encoding) as stream:
         text, number = stream.read(_BLOCK_CHARACTERS) + stream.readline(), 1
         first, _, rest = text.strip().partition("\n")
         if not re.fullmatch(r"\{.*\}\s*|.*\]\s*" if rest else r"\{.*\}", first):
-            yield text + stream.read(), 1, False
+            yield text + stream.read(), 1, 0
             return
         while text:
-            yield text, number, True
-            number += text.count("\n")
+            lines = text.count("\n") + (text[-1] != "\n")
+            yield text, number, lines
+            number += lines
             text = stream.read(_BLOCK_CHARACTERS) + stream.readline()
 
 
-def _texts(text: str, by_line: bool) -> list[str]:
-    return text.rstrip("\n").split("\n") if by_line else [text]
+def _texts(text: str, lines: int) -> list[str]:
+    return text.rstrip("\n").split("\n") if lines else [text]
 
 
-def _flat_tables(text: str, first_line: int, name: str) -> list[Table]:
+def _flat_tables(text: str, first_line: int, lines: int, name: str) -> list[Table]:
     """Arrow reads lines of plain values several times faster. Empty unless all are like the first."""
     with suppress(orjson.JSONDecodeError, pa.ArrowInvalid):
         first = orjson.loads(text[: text.find("\n", 0, 2**20) + 1])
-        if type(first) is not dict or not first or not set(map(type, first.values())) <= _PLAIN_TYPES.keys():
+        if (
+            not lines
+            or type(first) is not dict
+            or not first
+            or not set(map(type, first.values())) <= _PLAIN_TYPES.keys()
+        ):
             return []
         schema = pa.schema({key: _PLAIN_TYPES[type(value)] for key, value in first.items()})
         data = text.encode(errors="replace")
@@ -112,7 +118,7 @@ def _flat_tables(text: str, first_line: int, name: str) -> list[Table]:
         )
         rows.validate(full=True)
         # Blank lines and empty rows need a closer look.
-        if len(rows) == text.count("\n") and not all(cells.null_count for cells in rows.columns):
+        if len(rows) == lines and not all(cells.null_count for cells in rows.columns):
             table = Table.of(dict(zip(first, rows.columns, strict=True)), name, first_line)
             return list(map(table.slice, range(0, len(table), CHUNK_ROWS)))
     return []

@@ -16,7 +16,7 @@ from nsl_nodenet.readers.files import DATA_SET_NAMES, InputFile, as_paths, holds
 from nsl_nodenet.readers.frames import memory_edge_table, memory_table
 from nsl_nodenet.readers.linqs import content_documents, read_content
 from nsl_nodenet.readers.matrices import as_matrix, matrix_graph
-from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions
 from nsl_nodenet.readers.table_files import (
     NETWORK_FORMATS,
     TABLE_FORMATS,
@@ -55,6 +55,10 @@ class Source:
     notes: Sequence[str] = ()
     used: Sequence[str] = ()
 
+    def with_pairs(self, pairs: Any) -> "Source":
+        """The source with an array's pairs as edges between ids."""
+        return replace(self, edges=[held_part(memory_edge_table(pairs))])
+
     def edge_tables(self, clues: HeaderClues) -> list[Table]:
         tables = [table for part in self.edges if (table := part.read(clues)) is not None]
         if not tables and self.edges[0].file is not None:
@@ -75,6 +79,11 @@ def open_source(source: Any, edges: Any, options: ReadOptions) -> Iterator[Sourc
                 opened = replace(opened, edges=given, edges_given=True)
             else:
                 opened = replace(opened, edges=(), edge_array=given, edges_given=True)
+        if not opened.edges and (unused := options.given(*EDGE_TABLE_OPTIONS)):
+            raise InputError(
+                f"{option(unused[0])} names a column of an edge table, and there is none. Give one with "
+                f"{option('edges')}, or a column of references with {option('links')}."
+            )
         yield opened
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from nsl_nodenet.errors import InputError, option
-from nsl_nodenet.readers.files import InputFile
+from nsl_nodenet.readers.files import InputFile, reading
+from nsl_nodenet.readers.limits import MAX_NODES, check_limit
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.fields import is_literature
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import edge_ends, listed
-from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table, concatenate
+from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table, chunk_rows, concatenate
 
 NETWORK_FORMATS = ("graphml", "gexf", "gml", "pajek")
 TAGGED_FORMATS = ("ris", "wos", "medline")
@@ -100,9 +101,7 @@ def _parts_of(file: InputFile, options: ReadOptions) -> list[TablePart]:
             TablePart(file.name, partial(sheet_chunks, sheet), file, sheet) for sheet in sheet_names(file)
         ]
     if file.format == "parquet":
-        from nsl_nodenet.readers.parquet import parquet_tables
-
-        return [TablePart(file.name, lambda _, whole: parquet_tables(file, whole), file)]
+        return [TablePart(file.name, lambda _, whole: _parquet_tables(file, whole), file)]
     if file.format == "json":
         from nsl_nodenet.readers.json_files import json_tables, node_link_tables
 
@@ -125,6 +124,27 @@ def _parts_of(file: InputFile, options: ReadOptions) -> list[TablePart]:
         return delimited_tables(file, encoding, clues) if table is None else iter([table])
 
     return [TablePart(file.name, text_chunks, file, is_edges=file.format == "cites" or None)]
+
+
+def _parquet_tables(file: InputFile, whole: bool) -> Iterator[Table]:
+    """`whole` reads all row groups at once, which is faster than streaming them."""
+    from pyarrow import ArrowException, parquet
+
+    with (
+        reading(file.name, ArrowException),
+        parquet.ParquetFile(file.path, buffer_size=2**20, pre_buffer=False) as stored,
+    ):
+        rows = stored.metadata.num_rows
+        check_limit(file.name, rows, MAX_NODES, "rows")
+        if not rows:
+            return
+        group = stored.metadata.row_group(0)
+        values = sum(group.column(number).num_values for number in range(group.num_columns))
+        size = chunk_rows(values // max(group.num_rows, 1))
+        number = 1
+        for batch in [stored.read()] if whole else stored.iter_batches(size):
+            yield Table.from_arrow(batch, file.name, number)
+            number += batch.num_rows
 
 
 def sort_tables(

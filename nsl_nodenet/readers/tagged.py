@@ -22,23 +22,15 @@ class _PubMedParser(rispy.RisParser):
     def parse_line(self, line: str) -> Any:
         if not line.strip():
             return self.END_TAG, ""
-        return (
-            (line[:4].strip(), line[6:].strip())
-            if line[4:5] == "-" and line[0] != " "
-            else (None, line.strip())
-        )
+        has_tag = line[4:5] == "-" and line[0] != " "
+        return (line[:4].strip(), line[6:].strip()) if has_tag else (None, line.strip())
 
 
 def tagged_table(file: InputFile, encoding: str | None) -> Table:
     """As in a TSV export, the tags name the columns, and semicolons join repeated values."""
     with reading(file.name, KeyError):
         encoding, notes = text_encoding(file, encoding)
-        text = (
-            "".join(text_lines(file, encoding))
-            .replace("\ufeff", "")
-            .replace("\r\n", "\n")
-            .replace("\r", "\n")
-        )
+        text = re.sub(r"\r\n?", "\n", "".join(text_lines(file, encoding))).replace("\ufeff", "")
         parser: Any = {"ris": rispy.RisParser, "wos": rispy.WokParser, "medline": _PubMedParser}[file.format]
         if file.format == "wos":
             tags, lists = re.findall(r"(?m)^(\S\S)", text), _ITEM_PER_LINE.split()

@@ -64,7 +64,10 @@ def open_text(file: InputFile, encoding: str) -> Iterator[TextIO]:
 def read_line(stream: TextIO, file: InputFile) -> str:
     line = stream.readline(MAX_ROW_BYTES)
     if len(line) == MAX_ROW_BYTES:
-        raise line_too_long(file)
+        raise InputError(
+            f"{file.name} has a line over {MAX_ROW_BYTES >> 20} MiB, which is the limit. "
+            "Put each row on its own line."
+        )
     return line
 
 
@@ -72,10 +75,3 @@ def text_lines(file: InputFile, encoding: str) -> Iterator[str]:
     with open_text(file, encoding) as stream:
         while line := read_line(stream, file):
             yield line
-
-
-def line_too_long(file: InputFile) -> InputError:
-    return InputError(
-        f"{file.name} has a line over {MAX_ROW_BYTES >> 20} MiB, which is the limit. "
-        "Put each row on its own line."
-    )

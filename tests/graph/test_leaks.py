@@ -97,3 +97,11 @@ def test_texts_of_symbols_do_not_spell_classes_of_symbols(symbols):
     rng = np.random.default_rng(0)
     texts = column([" ".join(rng.choice(list(symbols), 5)) for _ in range(ROWS)], kind=Kind.TEXT)
     assert leaks(texts, labels=Labels.from_codes(CODES, ["👍", "👎", "?"])) == []
+
+
+def test_a_documents_own_text_stays_even_if_few_texts_recur():
+    texts = column([f"phrase {n}" for n in SUBFIELDS], "title", Kind.TEXT)
+    labels, noise = Labels.from_codes(CODES, "abc"), column(np.arange(ROWS) % 2, "noise")
+    assert without_leaks([texts, noise], labels)[1] == ["title"]
+    assert without_leaks([texts, noise], labels, prose=["title"])[1] == []
+    assert without_leaks([texts], labels)[1] == []

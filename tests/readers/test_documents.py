@@ -91,3 +91,10 @@ def test_labels_and_the_split_are_read_only_if_asked(contents):
     (chunk,) = read_documents(table, TEXT, labels=True, classes=["Theory", "db", "a;b"])
     assert contents(chunk)["labels"] == [["Theory", "db"], ["a;b"]]
     assert chunk.roles.tolist() == [Role.TEST] * 2
+
+
+def test_texts_for_a_model_of_several_columns_are_not_taken_for_paths():
+    with pytest.raises(InputError, match="takes the columns 'title', 'zip', 'score'"):
+        list(read_documents(["graph neural networks"], SCHEMA))
+    with pytest.raises(InputError, match="no such file"):
+        list(read_documents(["my papers.csv"], SCHEMA))

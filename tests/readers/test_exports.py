@@ -409,3 +409,68 @@ def test_the_demo_export_is_the_same_by_name_and_as_a_file(tmp_path, contents):
     (chunk,) = read_documents(tmp_path / "new_papers.csv", graph.schema)
     assert chunk.columns[2].values.min() > graph.times.max()
     assert chunk.references.cites.sum(axis=1).min() > 0
+
+
+def full_export(rows, **columns):
+    """As wide as a database's own download."""
+    padding = {f"Funding Text {n}": "x" for n in range(20)}
+    papers = PAPERS.iloc[rows].rename(columns={"id": "EID"})
+    return papers.assign(**padding, **{"Conference code": rows, "Cited by": rows}, **columns)
+
+
+@pytest.mark.parametrize("key", [["doi"], []], ids=["by DOI", "by title"])
+@pytest.mark.parametrize("wrap", [str, lambda title: [title]], ids=["plain", "in a list"])
+def test_a_sheet_of_labels_adds_nothing_that_the_next_export_lacks(key, wrap, write, contents):
+    export = write("a.jsonl", lines(row | {"title": wrap(row["title"])} for row in PAPERS.to_dict("records")))
+    sheet = PAPERS.iloc[[2, 0]][[*key, "title"]].rename(columns={"title": "Article Title"})
+    sheet = sheet.assign(Verdict=["Geology", "Botany"], Why=["all about clay", "all about moss"])
+    graph = read_graph([export, write("labels.csv", sheet.to_csv(index=False))], label="Verdict")
+    assert (contents(graph)["labels"], names(graph)) == ([["Botany"], [], ["Geology"], []], ["title"])
+    assert next(read_documents(export, graph.schema)).node_count == 4
+
+
+def test_a_second_file_with_labels_still_gives_features_that_every_paper_has(write):
+    sheet = write("b.csv", "id,topic,size\na,x,1\nb,y,5\nc,,2\nd,,2\n")
+    assert names(read_graph([write("a.csv", PAPERS.to_csv(index=False)), sheet])) == ["title", "size"]
+
+
+@pytest.mark.parametrize("rows", [[1, 2, 3], [3]], ids=["overlapping", "apart"])
+def test_full_exports_may_differ_in_columns_and_in_corrected_titles(rows, write):
+    later = full_export(rows, **{"Funding Text 20": "y", "Funding Text 21": "z"})
+    later = later.replace(TITLES[1], "Echoes in stony rooms")
+    paths = [
+        write(f"{n}.csv", one.to_csv(index=False)) for n, one in enumerate([full_export([0, 1, 2]), later])
+    ]
+    graph = read_graph(paths)
+    assert (sorted(graph.ids), names(graph)) == (list("abcd"), ["title"])
+
+
+def test_funding_is_a_feature_in_a_table_that_someone_has_chosen():
+    assert names(read_graph(PAPERS.assign(funding=[1, 5, 2, 2]))) == ["title", "funding"]
+
+
+def test_a_full_csv_export_may_lack_a_nested_field_that_no_paper_has():
+    schema = read_graph(full_export([0, 1, 2], **{"mesh.descriptor_name": ["a|b", "b", ""]})).schema
+    assert next(read_documents(full_export([3]), schema)).columns[1].values.tolist() == [""]
+
+
+def test_subject_fields_are_suggested_as_the_label():
+    export = full_export([0, 1, 2, 3], **{"Open Access": list("abab"), "Research Areas": TOPICS})
+    assert "perhaps 'Research Areas'." in read_graph(export).label_advice
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"id": "z", "x": 2.5, "text": "2024-01-31"},
+        {"id": 7, "x": 3, "text": None},
+        {"id": "z", "x": 3, "text": "a", "more": [1]},
+        {"id": "z", "x": 2**70, "text": "é\u2028"},
+        {"id": "z"},
+    ],
+)
+@pytest.mark.parametrize("gap", ["", "\n", "{}\n", "null\n"])
+def test_flat_lines_read_as_an_array_of_them_does(odd, gap, write, contents):
+    rows = [{"id": f"p{n}", "x": n, "text": f"2024-01-0{n + 1}"} for n in range(3)]
+    by_line = write("a.jsonl", lines(rows) + gap + json.dumps(odd, ensure_ascii=False))
+    assert contents(read_graph(by_line)) == contents(read_graph(write("a.json", json.dumps([*rows, odd]))))

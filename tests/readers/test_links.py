@@ -66,7 +66,13 @@ def test_dois_in_free_text_match_a_column_with_gaps():
 
 
 @pytest.mark.parametrize(
-    "style", ["Anon A., van der Anon B.C., {}, Some Long Journal, 1, (2001)", "Anon, A., {} (2001) Journal"]
+    "style",
+    [
+        "Anon A., van der Anon B.C., {}, Some Long Journal, 1, (2001)",
+        "Anon, A., {} (2001) Journal",
+        "van der Anon, Ann Bea Cee, {}, Some Long Journal, 1, (2001)",
+        "Anon, A. (2001a). {}. Some Long Journal",
+    ],
 )
 def test_titles_in_free_text_link_papers_and_new_documents(style):
     other = style.format("A work that is elsewhere")
@@ -75,6 +81,13 @@ def test_titles_in_free_text_link_papers_and_new_documents(style):
     assert citations(graph) == CITED
     (chunk,) = read_documents({"title": ["New"], "References": [style.format(TITLES[2])]}, graph.schema)
     assert listed(chunk.references) == [[graph.link_ids[2]]]
+
+
+def test_titles_that_start_alike_before_a_bracket_are_different_works():
+    titles = ["Internet of Things (IoT) for farms", "Echoes in small rooms; [Ecos en salas]", "Third"]
+    cited = ["Internet of Things (IoT) for ships", "Echoes in small rooms"]
+    references = ["", "", "; ".join(f"Anon A., {title}, J, (2001)" for title in cited)]
+    assert citations(read_graph(PAPERS | {"title": titles, "References": references})) == {("W3", "W2")}
 
 
 def test_cited_by_points_back_and_related_works_are_no_citations():

@@ -66,18 +66,12 @@ def _few_values(values: Sequence[Any]) -> Any:
             return None
         array = pa.ListArray.from_arrays(ends, items)
     elif types in ({int}, {float}, {bool}):
-        array = _arrow(np.array([value or 0 for value in values], types.pop()))
+        array = from_numbers(np.array([value or 0 for value in values], types.pop()))
     elif types == {int, float} and not any(abs(value or 0) > 2**53 for value in values):
-        array = _arrow(np.array(values, float))
+        array = from_numbers(np.array(values, float))
     else:
         return None
     return null_where(np.array([value is None or value != value for value in values]), array)
-
-
-def _arrow(values: np.ndarray) -> Any:
-    return (
-        from_numbers(values.view(np.uint8)).cast(pa.bool_()) if values.dtype == bool else from_numbers(values)
-    )
 
 
 def _texts(strings: Iterable[str]) -> Cells:
@@ -85,7 +79,7 @@ def _texts(strings: Iterable[str]) -> Cells:
 
 
 def null_where(rows: np.ndarray, cells: Any) -> Any:
-    return pc.if_else(_arrow(rows), pa.nulls(1, cells.type)[0], cells)
+    return pc.if_else(from_numbers(rows), pa.nulls(1, cells.type)[0], cells)
 
 
 def text_scalar(text: str, like: Cells) -> Any:
@@ -95,7 +89,7 @@ def text_scalar(text: str, like: Cells) -> Any:
 
 def take(cells: Cells, rows: np.ndarray) -> Cells:
     """The cells at these row numbers, or where this mask is true."""
-    return cells.filter(_arrow(rows)) if rows.dtype == bool else cells.take(_arrow(rows))
+    return cells.filter(from_numbers(rows)) if rows.dtype == bool else cells.take(from_numbers(rows))
 
 
 def plain_cells(cells: Cells) -> Cells:
@@ -152,6 +146,10 @@ def as_numbers(cells: Cells, dtype: Any = np.float64, empty: float = np.nan) -> 
     filler = from_numbers(np.array([empty], dtype))
     numbers = chunked(cells.cast(filler.type, safe=False)).fill_null(filler[0])
     return np.concatenate([np.zeros(0, dtype), *(to_numbers(one) for one in numbers.chunks if len(one))])
+
+
+def lengths(lists: Cells) -> np.ndarray:
+    return as_numbers(pc.list_value_length(lists), np.int64, 0)
 
 
 def mask(booleans: Cells) -> np.ndarray:

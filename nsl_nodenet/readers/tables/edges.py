@@ -231,7 +231,7 @@ def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph
         inner = (own < count) & (own != lists.rows)
         pairs.append((lists.rows[inner], own[inner]) if lists is cites else (own[inner], lists.rows[inner]))
         beyond.append(pair_matrix(lists.rows, own - count, (count, len(outside))))
-    counts = sum(len(starts) for starts, _ in pairs), int((codes >= count).sum())
+    counts = sum(len(starts) for starts, _ in pairs), sum(matrix.nnz for matrix in beyond)
     if columns.form == "titles" and columns.cites:
         pairs += _pairs_by_doi(table, columns.cites)
     weights = np.ones(sum(len(starts) for starts, _ in pairs), np.float32)
@@ -261,18 +261,14 @@ def _pairs_by_doi(table: Table, column: str) -> list[tuple[np.ndarray, np.ndarra
 
 def _listed_note(graph: Graph, inside: int, outside: int) -> str:
     columns = graph.link_columns
-    where = " and ".join(
-        [
-            *[f"{columns.cites!r}"] * bool(columns.cites),
-            *[f"{columns.cited_by!r} (reversed)"] * bool(columns.cited_by),
-        ]
-    )
+    names = {columns.cites: "", columns.cited_by: " (reversed)"}
+    where = " and ".join(f"{name!r}{way}" for name, way in names.items() if name)
     what = {"dois": "the DOIs in ", "titles": "the titles in "}.get(columns.form, "")
     ids = "row numbers" if columns.ids is None else repr(columns.ids)
     if not inside:
         return (
-            f"Links are {what}{where}, but none of the {outside:,} matches {ids} of another row, so they "
-            f"give no edges. If another column holds the ids that they name, give {option('id', 'COL')}."
+            f"Links are {what}{where}, but none of the {outside:,} matches {ids} of another row, so all "
+            f"count as outside works. If they name rows by another column, give {option('id', 'COL')}."
         )
     beyond = f"; {outside:,} more name works outside the file, and are kept as evidence" * bool(outside)
     return f"Links are {what}{where}, matched to {ids}: {inside:,} join two rows{beyond}."

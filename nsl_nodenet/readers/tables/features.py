@@ -27,6 +27,10 @@ from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind, rea
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
 
+_LEAK = "gives the label away"
+# If more columns than this are left out, two short names stand for each reason.
+_MOST_NAMED = 30
+
 
 def feature_columns(
     table: Table,
@@ -43,7 +47,7 @@ def feature_columns(
     """
     given = {table.require(name, "types"): Kind(kind) for name, kind in options.types.items()}
     skipped = {*taken, *ignored_columns(table, options)}
-    reasons = _not_content(table) | dict.fromkeys(table.remarks, "only labelled rows have it") | dict(reasons)
+    reasons = not_content(table) | dict.fromkeys(table.remarks, "only labelled rows have it") | dict(reasons)
     left_out = {name: reason for name, reason in reasons.items() if name not in skipped and name not in given}
     kinds = {
         name: given.get(name) or _feature_kind(table, name)
@@ -72,7 +76,7 @@ def feature_columns(
         name = "numbers" if "features" in table.columns else "features"
         columns.append(read_wide(table, wide, name, options, notes))
     features, leaks = without_leaks(columns, labels, given, fields.named(table.columns, fields.PROSE))
-    left_out = dict.fromkeys(leaks, "gives the label away") | left_out
+    left_out = dict.fromkeys(leaks, _LEAK) | left_out
     return features, [*_notes(features, left_out), *notes]
 
 
@@ -105,7 +109,7 @@ def label_siblings(table: Table, label: str) -> dict[str, str]:
     return dict.fromkeys(names, "the label's other fields")
 
 
-def _not_content(table: Table) -> dict[str, str]:
+def not_content(table: Table) -> dict[str, str]:
     """The columns of a literature export that say nothing of what a paper is about."""
     if not fields.is_literature(table.columns):
         return {}
@@ -141,7 +145,7 @@ def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
     notes = []
     if features:
         notes.append(
-            f"Features: {', '.join(map(_described, features[:12]))}{', ...' * (len(features) > 12)}."
+            f"Features: {', '.join(map(_described, features[:12]))}{' and more' * (len(features) > 12)}."
         )
     by_reason: dict[str, dict[str, None]] = {}
     partly_used = {column.name.partition(".")[0] for column in features}
@@ -149,7 +153,10 @@ def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
         parent, dot, _ = name.partition(".")
         short = f"{parent}.*" if dot and parent not in partly_used and " " not in name else name
         by_reason.setdefault(reason, {})[short] = None
-    if reasons := "; ".join(f"{listed(names, 4)} ({reason})" for reason, names in by_reason.items()):
+    if len(left_out) > _MOST_NAMED:
+        by_reason = {why: dict.fromkeys(sorted(names, key=len)) for why, names in by_reason.items()}
+    shown = dict.fromkeys(by_reason, 2 if len(left_out) > _MOST_NAMED else 6) | {_LEAK: 6}
+    if reasons := "; ".join(f"{listed(names, shown[why])} ({why})" for why, names in by_reason.items()):
         notes.append(f"Not features: {reasons}. {option('types', {'COL': 'TYPE'})} keeps a column.")
     return notes
 

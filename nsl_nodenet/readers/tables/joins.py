@@ -32,8 +32,6 @@ from nsl_nodenet.readers.tables.lists import as_text
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table, concatenate, joined
 
-_NEARLY_ALL = 0.9
-
 
 def combined(tables: Sequence[Table], omits_keys: Sequence[bool], options: ReadOptions) -> Table:
     """The rows of tables with the same columns, each document once, and other tables' columns beside them.
@@ -161,8 +159,12 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
         if matched < len(other)
         else "."
     )
-    if labels and matched < _NEARLY_ALL * len(main) and fields.is_literature(main.columns):
-        main = replace(main, remarks=(*main.remarks, *added))
+    if labels and fields.is_literature(main.columns):
+        # Beside its labels, a spreadsheet has titles to read and people's remarks.
+        unlabelled = ~filled_mask(columns.get(labels[0], main.empty_column()))
+        filled = {name: filled_mask(columns[name])[unlabelled] for name in added}
+        remarks = [name for name in added if unlabelled.any() and filled[name].mean() < 0.5]
+        main = replace(main, remarks=(*main.remarks, *remarks))
     return replace(main, columns=columns, notes=(*main.notes, *other.notes, note))
 
 

@@ -23,6 +23,7 @@ from nsl_nodenet.readers.tables.cells import (
     is_list,
     is_numeric,
     is_string,
+    lengths,
     matches,
     sample,
     spelled,
@@ -100,7 +101,7 @@ def _mean_count(strings: Cells, pattern: str) -> float:
 
 
 def _list_kind(name: str, cells: Cells) -> Kind:
-    values, counts = lists.list_numbers(cells), lists.lengths(cells)
+    values, counts = lists.list_numbers(cells), lengths(cells)
     if values is None:
         items = as_strings(pc.list_flatten(cells))
         wrapped = counts[counts > 0].mean() < 1.5 and _mean_count(items, _WORD) > _TAG_WORDS

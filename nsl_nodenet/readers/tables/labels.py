@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -14,6 +14,7 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Labels
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, is_list, sample, spelled
 from nsl_nodenet.readers.tables.classes import are_indicators, class_key, split_cells, usual_spellings
 from nsl_nodenet.readers.tables.lists import bracketed_items
@@ -29,7 +30,9 @@ _SOUND_UNLABELLED = "-1 ? - na n/a nan null none unknown unlabeled unlabelled #n
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None, str]:
+def choose_label(
+    table: Table, taken: Sequence[str | None], unlikely: Collection[str]
+) -> tuple[str | None, str]:
     """The one column that is named like a label and holds classes, if any, and a sentence that says so."""
     single_class = None
     for keys in _LABEL_KEYS:
@@ -41,11 +44,9 @@ def choose_label(table: Table, taken: Sequence[str | None]) -> tuple[str | None,
             return None, f"{listed(fitting)} could each be it. Choose with {option('label', 'COL')}."
         single_class = single_class or next((name for name, count in counts.items() if count in (0, 1)), None)
     # A Neo4j export has a constant `labels` column beside the real one.
-    others = [
-        name
-        for name in list(table.columns)[:50]
-        if name not in taken and (_class_count(table, name) or 0) > 1
-    ]
+    subjects = [name for pattern in fields.SAME_SUBJECT for name in fields.named(table.columns, pattern)]
+    likely = [name for name in dict.fromkeys([*subjects, *table.columns]) if name not in unlikely][:50]
+    others = [name for name in likely if name not in taken and (_class_count(table, name) or 0) > 1]
     if single_class and not (others and single_class.casefold() in ("labels", ":label", "~label", "labelv")):
         return single_class, _chosen(single_class)
     titles = [name for name in table.named("label") if _class_count(table, name) is None]

@@ -19,6 +19,7 @@ from nsl_nodenet.readers.tables.cells import (
     filled_mask,
     is_list,
     is_string,
+    lengths,
     mask,
     matches,
     sample,
@@ -26,7 +27,6 @@ from nsl_nodenet.readers.tables.cells import (
     take,
 )
 from nsl_nodenet.readers.tables.ids import id_strings, identifier_columns, rows_of
-from nsl_nodenet.readers.tables.lists import lengths
 from nsl_nodenet.readers.tables.table import Table, joined
 
 _DOI = r"10\.\d{4,9}/"

@@ -23,6 +23,7 @@ from nsl_nodenet.readers.tables.cells import (
     filled_mask,
     holds,
     is_list,
+    lengths,
     map_distinct,
     matches,
     null_where,
@@ -69,10 +70,6 @@ def as_lists(cells: Cells) -> Cells:
         strings = pc.replace_substring(strings, separator, " ")
     strings = pc.utf8_trim(strings, "[](){} \t\r\n")
     return pc.ascii_split_whitespace(null_where(~filled_mask(strings), strings))
-
-
-def lengths(lists: Cells) -> np.ndarray:
-    return as_numbers(pc.list_value_length(lists), np.int64, 0)
 
 
 def list_numbers(lists: Cells) -> np.ndarray | None:

@@ -18,12 +18,12 @@ from nsl_nodenet.graph.arrow import from_numbers
 from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import (
     Cells,
-    as_numbers,
     as_strings,
     cells_of,
     filled_mask,
     is_list,
     is_string,
+    lengths,
     take,
 )
 
@@ -144,8 +144,7 @@ def _lists_objects(values: list[Any]) -> bool:
 def _regrouped(cells: Cells, ends: np.ndarray) -> Cells:
     """A cell for each item of all lists, as a list of strings for each row, without the empty ones."""
     if is_list(cells.type):
-        counts = as_numbers(pc.list_value_length(cells), np.int64, 0)
-        ends, cells = np.concatenate([[0], np.cumsum(counts)])[ends], pc.list_flatten(cells)
+        ends, cells = np.concatenate([[0], np.cumsum(lengths(cells))])[ends], pc.list_flatten(cells)
     strings = as_strings(cells).cast(pa.large_string())
     filled = filled_mask(strings)
     items = take(strings, filled)

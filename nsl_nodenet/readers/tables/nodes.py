@@ -20,7 +20,7 @@ from nsl_nodenet.readers.tables.edges import (
     with_edge_rows,
     with_listed_edges,
 )
-from nsl_nodenet.readers.tables.features import feature_columns, ignored_columns, label_siblings
+from nsl_nodenet.readers.tables.features import feature_columns, ignored_columns, label_siblings, not_content
 from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings, identifier_columns
 from nsl_nodenet.readers.tables.labels import array_labels, choose_label, read_labels
 from nsl_nodenet.readers.tables.links import find_links, link_names, list_form
@@ -150,7 +150,7 @@ def _labels(table: Table, options: ReadOptions, taken: list[str | None]) -> tupl
         return [], {"labels": Labels.unknown(len(table))}
     notes = []
     if options.label is None:
-        column, sentence = choose_label(table, taken)
+        column, sentence = choose_label(table, taken, not_content(table))
         if column is None:
             return [], {"label_advice": sentence, "notes": (f"No label column was chosen. {sentence}",)}
         columns, notes = [column], [sentence]
