@@ -94,10 +94,6 @@ class LinkTables:
             means[:, OUTSIDE] = sums / np.maximum(counts[:, OUTSIDE, None], 1)
         return Examples(logits, means.reshape(len(rows), 3, *self.rows.shape[1:]), counts)
 
-    def logits(self, network: LinkNetwork, rows: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """For these nodes, given the logits of their content."""
-        return np.concatenate([network(*self.examples(rows[part], own[part])) for part in runs(*own.shape)])
-
 
 class Links:
     """The links of the training graph, arranged for spreading classes over them."""

@@ -25,8 +25,6 @@ _SMOOTHING = 0.04
 _SHARPENING, _TRIAL, _REFIT, _LAST_PASS = 0.3, 0.08, 0.45, 0.25
 # How often a node that was learnt earlier is met in a later run, for each time that a fresh one is.
 _REHEARSAL = 0.6
-# The part of the network, read with the links, in the graph's answer. The rest is the teachers'.
-_STUDENT_PART = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +97,7 @@ class TaughtRecipe:
                 checked.rows, logits
             )
             tables = self._links.tables(opinions, data.train)
-            self._checks = tables.examples(checked.rows, logits)
-            self._network = fit_link_network(labels, examples, checked, self._checks)
+            self._network = fit_link_network(labels, examples, checked, tables.examples(checked.rows, logits))
         self._answer = self._graphs_answer(tables)
 
     def select(self, student: Student, alpha: tuple[float, ...] | None) -> Selection:
@@ -123,10 +120,7 @@ class TaughtRecipe:
             refits = data.may_refit and not np.any(self._shift)
             links = validated(self._network, validation.take(linked), examples.take(linked), refits)
             found["new_linked"] = np.where(linked[:, None], links(*examples), own)
-            teachers = self._answer[validation.rows] + self._shift
-            found["in_graph"] = teachers + _STUDENT_PART * (
-                links(*self._checks._replace(logits=own)) - teachers
-            )
+            found["in_graph"] = self._answer[validation.rows].astype(np.float32) + self._shift
         chosen = {"teachers": self._opinions.blend, "softening": softening}
         return Selection(
             student, alpha, temperature, validation.calibrated_loss(logits), found, links, chosen
@@ -146,26 +140,21 @@ class TaughtRecipe:
         steps = (_LAST_PASS if is_last else _REFIT) * student.plan.network.steps
         student.learn(name, lessons, selection.alpha, student.plan.network.continued(steps))
         del lessons
-        if tables is None or selection.links is None:
+        if tables is None:
             return None
-
-        # The network has learnt labels that the teachers never saw, so it has a say in the graph's answer.
-        logits, network = self._answer + np.float16(self._shift), student.network()
-        for rows, features in student.features.chunks(np.flatnonzero(data.present & ~data.learnable)):
-            own = network.latent_and_logits(features)[1] / np.float32(selection.temperature)
-            logits[rows] += _STUDENT_PART * (tables.logits(selection.links, rows, own) - logits[rows])
-        for rows in runs(*logits.shape):
-            logits[rows] = to_probabilities(logits[rows].astype(np.float32), data.multi)
-        return GraphAnswer(logits, tables)
+        probabilities = np.empty_like(self._answer)
+        for rows in runs(*probabilities.shape):
+            probabilities[rows] = to_probabilities(
+                self._answer[rows].astype(np.float32) + self._shift, data.multi
+            )
+        return GraphAnswer(probabilities, tables)
 
     def _graphs_answer(self, tables: LinkTables | None) -> np.ndarray:
         """Logits for every node, float16."""
         answer = np.empty(self._data.truth.shape, np.float16)
         for rows in runs(*answer.shape):
             own = self._opinions.own(rows, self._data.train)
-            answer[rows] = (
-                own if tables is None or self._network is None else tables.logits(self._network, rows, own)
-            )
+            answer[rows] = self._network(*tables.examples(rows, own)) if tables and self._network else own
         return answer
 
     def _lessons(self, data: TrainingData, known: np.ndarray, softening: float) -> Lessons:
