@@ -93,9 +93,7 @@ def diagnose(graph: Graph) -> Diagnosis:
         isolated=int((degrees == 0).sum()),
         components=int(component_count),
         largest_component=int(np.bincount(components).max()),
-        duplicate_documents=int((np.diff(np.sort(digests(graph.columns))) == 0).sum())
-        if graph.columns
-        else 0,
+        duplicate_documents=graph.node_count - len(np.unique(digests(graph.columns))) if graph.columns else 0,
         labelled_edges=labelled_edges,
         same_class=same_class,
         same_class_by_chance=by_chance,

@@ -115,11 +115,9 @@ class Diagnosis:
         if self.outside_links:
             facts.append(("Outside", f"{self.outside_links:,} links with works that are not in the source"))
         if self.edges:
+            degrees = f"median {self.median_degree:g}, mean {self.mean_degree:.1f}, max {self.max_degree:,}"
             facts += [
-                (
-                    "Degree",
-                    f"median {self.median_degree:g}, mean {self.mean_degree:.1f}, max {self.max_degree:,}",
-                ),
+                ("Degree", degrees),
                 ("Isolated", f"{self.isolated:,} nodes"),
                 ("Components", f"{self.components:,}; the largest has {self.largest_component:,} nodes"),
             ]

@@ -54,17 +54,14 @@ def read_quietly(source: Any, edges: Any = None, **settings: Any) -> Graph:
     """`read_graph` for a caller that shows the notes itself."""
     options = ReadOptions(**settings)
     with open_source(source, edges, options) as opened:
+        notes = list(opened.notes)
+        undirected = bool(opened.edges) and all(part.undirected for part in opened.edges)
+        if undirected and options.directed:
+            options = replace(options, directed=False)
+            notes.append(f"The network has no direction, so {option('directed', True)} cannot apply.")
         graph = _from_tables(opened, options) if opened.graph is None else _from_graph(opened, options)
-    notes = [*opened.notes, *graph.notes]
-    if opened.edges and all(part.undirected for part in opened.edges):
-        graph = replace(graph, citations=None)
-        if options.directed:
-            graph = replace(
-                graph, adjacency=graph.adjacency.maximum(graph.adjacency.T).tocsr(), directed=False
-            )
-            notes.append(
-                f"The network's edges have no direction, so {option('directed', True)} cannot apply."
-            )
+    graph = replace(graph, citations=None) if undirected else graph
+    notes += graph.notes
     path = Path((as_paths(source) or [""])[0])
     if path.suffix == ".content" and not graph.edge_counts.rows and path.with_suffix(".cites").is_file():
         notes.append(

@@ -73,12 +73,9 @@ def _chunks(
                 cells.append(rest)
                 labels.append(label.strip())
             features = _single_digits(cells, width)
-            yield (
-                ids,
-                _any_numbers(cells, width, numbers, file.name) if features is None else features,
-                labels,
-                numbers,
-            )
+            if features is None:
+                features = _any_numbers(cells, width, numbers, file.name)
+            yield ids, features, labels, numbers
 
 
 def _single_digits(rows: list[str], width: int) -> sparse.csr_array | None:

@@ -12,6 +12,9 @@ from nsl_nodenet.readers.tables.cells import cells_of, spelled
 from nsl_nodenet.readers.tables.table import Table
 from nsl_nodenet.readers.text import text_encoding, text_lines
 
+# On a damaged file, NetworkX's parsers raise whatever they happen to run into.
+_DAMAGE = (SyntaxError, ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError)
+
 
 def is_network(source: Any) -> bool:
     """A whole graph, rather than a view of its nodes or edges."""
@@ -21,17 +24,7 @@ def is_network(source: Any) -> bool:
 def read_network(file: InputFile, encoding: str | None) -> Any:
     import networkx as nx
 
-    # On a damaged file, these parsers raise whatever they happen to run into.
-    damage = (
-        nx.NetworkXError,
-        SyntaxError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        StopIteration,
-    )
-    with reading(file.name, RecursionError, *damage), warnings.catch_warnings(action="ignore"):
+    with reading(file.name, nx.NetworkXError, *_DAMAGE), warnings.catch_warnings(action="ignore"):
         if file.format in ("graphml", "gexf"):
             with file.path.open("rb") as stream:
                 network = nx.read_graphml(stream) if file.format == "graphml" else nx.read_gexf(stream)
@@ -52,9 +45,8 @@ def read_network(file: InputFile, encoding: str | None) -> Any:
         elif file.format == "gexf" and attributes.get("label") == node:
             del attributes["label"]
     labels = dict(network.nodes(data="label"))
-    if file.format == "gml" and len({label for label in labels.values() if isinstance(label, str)}) == len(
-        labels
-    ):
+    names = {label for label in labels.values() if isinstance(label, str)}
+    if file.format == "gml" and len(names) == len(labels):
         # GML's own ids are mere positions; the nodes' names are in `label`.
         network = nx.relabel_nodes(network, labels)
         for _, attributes in network.nodes(data=True):

@@ -474,3 +474,29 @@ def test_flat_lines_read_as_an_array_of_them_does(odd, gap, write, contents):
     rows = [{"id": f"p{n}", "x": n, "text": f"2024-01-0{n + 1}"} for n in range(3)]
     by_line = write("a.jsonl", lines(rows) + gap + json.dumps(odd, ensure_ascii=False))
     assert contents(read_graph(by_line)) == contents(read_graph(write("a.json", json.dumps([*rows, odd]))))
+
+
+@pytest.mark.parametrize(
+    ("index", "text"),
+    [
+        ({"IndexLength": 3, "InvertedIndex": {"moss": [0, 2], "on": [1]}}, "moss on moss"),
+        ({"a": [0], "c": [2], "b": [1], "e": [4], "d": [3]}, "a b c d e"),
+    ],
+)
+def test_an_inverted_index_is_known_by_its_shape(index, text):
+    graph = read_graph([{"summary": index}, {"summary": None}])
+    assert graph.columns[0].values.tolist() == [text, ""]
+
+
+def test_an_index_that_leaves_words_out_and_one_that_pandas_has_spread(write):
+    rows = [WORKS[1] | {"abstract_inverted_index": {"last": [9], "first": [2]}}, WORKS[2]]
+    assert read_graph(rows, ignore="*.*").columns[-1].values[0] == "first last"
+    spread = read_graph(write("a.csv", pd.json_normalize(rows).to_csv()))
+    assert not any("inverted" in name for name in names(spread))
+
+
+def test_an_undirected_network_stays_so():
+    network = nx.path_graph(3)
+    graph = read_graph({"x": [1, 2, 4]}, network, directed=True)
+    assert (graph.directed, graph.edge_count, graph.citations) == (False, 2, None)
+    assert any("no direction" in note for note in graph.notes)

@@ -113,7 +113,7 @@ def not_content(table: Table) -> dict[str, str]:
     """The columns of a literature export that say nothing of what a paper is about."""
     if not fields.is_literature(table.columns):
         return {}
-    reasons = dict.fromkeys(fields.named(table.columns, r"related_works|relation\..*"), "not citations")
+    reasons: dict[str, str] = {}
     peripheral = fields.PERIPHERAL if fields.is_export(table.columns) else {}
     for reason, pattern in [*fields.NOT_CONTENT.items(), *peripheral.items()]:
         reasons = dict.fromkeys(fields.named(table.columns, pattern), reason) | reasons

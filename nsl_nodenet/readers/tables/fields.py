@@ -71,7 +71,9 @@ SAME_SUBJECT = (
 )
 # The key under which a nested object gives its own name.
 NAME_KEY = r".*\.((display_|descriptor_|full_|last_)?name|family|last|raw|text|category|term|value)"
+# Why a column of a table of publications is no feature.
 NOT_CONTENT = {
+    "not citations": r"related_works|relation\..*",
     "identifiers and addresses": (
         rf"{IDENTIFIER}|prefix|member|"
         + _with_word("ids?|e?is[sb]ns?|e_issn|coden|orcids?|orc_?ids|urls?|link|linkout|e?mail|address(es)?")
@@ -82,6 +84,7 @@ NOT_CONTENT = {
     "citation counts, which a new paper lacks": _with_word(
         "cited|citing|citations?|references?|referenced|usage|percentile|fwci|rcr|fcr|apt|altmetric"
     ),
+    "single words of an index": r".*inverted_index\..*",
     "about the record": (
         r"tag|rank|locations[_.].*|.*\.((is|has)_.*|score|version|index_length)|has_(fulltext|content.*|pdf.*)|"
         + _with_word(

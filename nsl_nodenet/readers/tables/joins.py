@@ -85,9 +85,9 @@ def same_layout(one: Table, other: Table, omits_keys: bool) -> bool:
 
 
 def _label_names(table: Table, options: ReadOptions) -> list[str]:
-    label = options.label_column or ""
-    given = filter(None, map(table.find, [label] if table.find(label) else label.split(",")))
-    return list(given) or table.named("label labels class target y category topic subject")
+    if (label := options.label_column) is None:
+        return table.named("label labels class target y category topic subject")
+    return list(filter(None, map(table.find, [label] if table.find(label) else label.split(","))))
 
 
 def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, str] | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -114,9 +115,10 @@ def link_names(
 def list_form(ids: Cells) -> str:
     """The form of list that splits at the most separators, yet cuts none of these ids in two."""
     examples = sample(ids)
-    if matches(examples, r".*,.*").mean() > 0.02 if len(examples) else False:
-        return "phrases"
-    return "names" if len(examples) and matches(examples, r".*\S\s+\S.*").mean() > 0.02 else "ids"
+    commas, spaces = (
+        matches(examples, one).sum() > 0.02 * len(examples) for one in (".*,.*", r".*\S\s+\S.*")
+    )
+    return "phrases" if commas else "names" if spaces else "ids"
 
 
 def link_column_names(table: Table, given: str) -> list[str]:
@@ -164,22 +166,22 @@ def find_links(
     table: Table, id_column: str | None, taken: Collection[str | None], options: ReadOptions
 ) -> tuple[LinkColumns, dict[str, str]]:
     """The columns of links, and for each column that lists other works, why it is no feature."""
-    names = [name for name in table.columns if name not in taken]
-    related = [name for name in fields.named(table.columns, fields.RELATED) if name in names]
-    incoming = [name for name in fields.named(table.columns, fields.CITED_BY) if name in names]
-    sure = [name for name in fields.named(table.columns, fields.CITES) if name in names]
-    perhaps = fields.named(table.columns, fields.PERHAPS_LINKS)
+
+    def named(pattern: str) -> list[str]:
+        return [name for name in fields.named(table.columns, pattern) if name not in taken]
+
+    related, incoming, sure = map(named, (fields.RELATED, fields.CITED_BY, fields.CITES))
     if sure or table.named("paperid"):  # Semantic Scholar's citations are the citing papers
-        incoming += [name for name in fields.named(table.columns, r"citations(\..*)?") if name in names]
+        incoming += named(r"citations(\..*)?")
     given = link_column_names(table, options.links) if isinstance(options.links, str) else []
-    prose = fields.named(table.columns, fields.PROSE)
+    likely, prose = {*given, *sure, *incoming, *named(fields.PERHAPS_LINKS)}, named(fields.PROSE)
 
     probe = _Probe(table, id_column)
     found: dict[str, _Match] = {}
     for position, name in enumerate(table.columns):
-        if name in given or name in sure or name in incoming or (name in names and name in perhaps):
+        if name in likely:
             match = probe.best(name, named=True, given=name in given)
-        elif position < 200 and name in names and name not in prose:
+        elif position < 200 and name not in taken and name not in prose:
             match = probe.best(name, named=False, given=False)
         else:
             continue
@@ -195,13 +197,8 @@ def find_links(
     reasons |= {name: "empty" for name in sure if not len(sample(table.columns[name]))}
     # The other fields of a list of references, such as their years, describe other works too.
     parents = tuple({f"{name.rpartition('.')[0]}." for name in found if "." in name})
-    reasons |= {
-        name: "links"
-        for name in names
-        if name.startswith(parents)
-        and is_list(table.columns[name].type)
-        and (name in sure or name in incoming)
-    }
+    lists = (name for name in [*sure, *incoming] if is_list(table.columns[name].type))
+    reasons |= {name: "links" for name in lists if name.startswith(parents)}
     best = cites or cited_by
     if best is None:
         return LinkColumns(ids=id_column, form=list_form(id_strings(table, id_column))), reasons
@@ -224,7 +221,12 @@ class _Probe:
     def __init__(self, table: Table, id_column: str | None) -> None:
         self._table = table
         self._id_column = id_column
-        self._others: list[str] | None = None
+
+    @cached_property
+    def _ids(self) -> dict[str | None, Cells]:
+        """Examples from each column that lists may refer to."""
+        names = [self._id_column, *identifier_columns(self._table)]
+        return {name: sample(spread(id_strings(self._table, name), 1000)[1], 100) for name in names}
 
     def best(self, name: str, *, named: bool, given: bool) -> _Match | None:
         """None if the column does not list works at all."""
@@ -259,11 +261,7 @@ class _Probe:
 
     def _readings(self, free_text: bool, has_dois: bool, named: bool) -> Iterator[tuple[str | None, str]]:
         """Each column that the lists may refer to, with their form. The first is taken if none matches."""
-        table = self._table
-        if self._others is None:
-            self._others = identifier_columns(table)
-        columns = list(dict.fromkeys([self._id_column, *self._others]))
-        examples = {name: sample(spread(id_strings(table, name), 1000)[1], 100) for name in columns}
+        table, examples, columns = self._table, self._ids, list(self._ids)
         dois = [name for name in columns if matches(examples[name], f".*{_DOI}.*").any()]
         if has_dois:
             yield from ((name, "dois" if free_text else "ids") for name in dois or columns[:1])

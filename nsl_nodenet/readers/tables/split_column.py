@@ -77,12 +77,8 @@ def publication_times(table: Table, features: Sequence[Column]) -> dict[str, Any
     found = {}
     for column in features:
         if column.name in dated and column.kind in (Kind.DATE, Kind.NUMBER):
-            values = column.values
-            times = (
-                _in_years(values.astype("datetime64[s]"))
-                if column.kind is Kind.DATE
-                else values.astype(float)
-            )
+            is_date = column.kind is Kind.DATE
+            times = _in_years(column.values.astype("M8[s]")) if is_date else column.values.astype(float)
             # An unknown year is often written as 0, and a year of study is no date at all.
             found[column.name] = np.where((times >= 1000) & (times < 3000), times, np.nan)
     known = {name: times[~np.isnan(times)] for name, times in found.items()}
