@@ -261,16 +261,16 @@ class Encoder:
 
 def row_runs(columns: Sequence[Column], extra_width: int = 0) -> list[slice]:
     """At least one run of rows, each of about a million stored values, words and extra cells."""
-    sizes = np.full(columns[0].values.shape[0], extra_width + 1)
-    if len(sizes) <= 1:
-        return [slice(0, len(sizes))]
+    if (count := columns[0].values.shape[0]) <= 1:
+        return [slice(0, count)]
+    sizes = np.full(count, extra_width + 1)
     for column in columns:
         if column.kind.holds_strings:
-            sizes += np.fromiter(map(len, column.values), int, len(sizes)) // _WORD_LENGTH
+            sizes += np.fromiter(map(len, column.values), int, count) // _WORD_LENGTH
         elif column.kind is Kind.MATRIX:
             sizes += np.diff(column.values.indptr) if sparse.issparse(column.values) else column.spec.width
     starts = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // _CHUNK_CELLS)) + 1).tolist()]
-    return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
+    return [slice(start, stop) for start, stop in pairwise([*starts, count])]
 
 
 def _sources(columns: Sequence[Column]) -> list[list[int]]:

@@ -29,6 +29,7 @@ _GRAM_LENGTH = 4
 # Pairs and n-grams repeat what their words say, so they weigh less.
 _PAIR_WEIGHT = 0.75
 _GRAM_WEIGHT = 0.5
+_BEFORE_ALL, _AFTER_ALL = np.array([-1], np.int64), np.array([2**63 - 1], np.int64)
 _NO_WORD = " "  # stands in an empty vocabulary; no rule yields it
 
 
@@ -182,7 +183,7 @@ class TermsTransform(Transform):
 
     def _parts(self, spellings: list[str], places: np.ndarray) -> SparseRows:
         columns = np.where(places >= 0, self.word_columns[places], -1)
-        (rows,) = np.nonzero(columns >= 0)
+        (rows,) = (columns >= 0).nonzero()
         columns = columns[rows]
         if len(self.grams):
             codes, owners = _grams(spellings, self.rules.gram_length)
@@ -207,10 +208,11 @@ def _counted(
 ) -> SparseRows:
     """How often each row holds each code, in ascending order of code. The entries `twice` count double."""
     bits = count.bit_length()
-    cells = codes.astype(np.int64) << bits | rows
-    cells = np.sort(np.concatenate([cells, cells[twice]]))
-    (ends,) = np.nonzero(cells != np.concatenate([cells[1:], [-1]]))
-    cells, totals = cells[ends], ends - np.concatenate([[-1], ends[:-1]])[: len(ends)]
+    cells = codes.astype(np.int64, copy=False) << bits | rows
+    cells = np.concatenate([_BEFORE_ALL, cells, cells[twice], _AFTER_ALL])
+    cells.sort()
+    (ends,) = (cells[:-1] != cells[1:]).nonzero()
+    cells, totals = cells[ends[1:]], ends[1:] - ends[:-1]
     return SparseRows(cells & (1 << bits) - 1, cells >> bits, totals.astype(np.float32), count, width)
 
 
@@ -224,7 +226,7 @@ def _pair_counts(found: Words, places: np.ndarray, size: int, opening_words: int
 
 def _look_up(codes: np.ndarray, ascending: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of the codes are known, and the columns of those."""
-    places = np.searchsorted(ascending[:-1], codes)
+    places = ascending[:-1].searchsorted(codes)
     known = ascending[places] == codes
     return known, columns[places[known]]
 

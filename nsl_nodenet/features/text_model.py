@@ -68,14 +68,12 @@ class TextModel:
             )
         try:
             settings = json.loads(source.read("sentence_bert_config.json") or "{}")
-            first_token = json.loads(source.read("1_Pooling/config.json") or "{}").get(
-                "pooling_mode_cls_token"
-            )
+            pooled_by = json.loads(source.read("1_Pooling/config.json") or "{}")
             longest = min(settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)
             cut = {"direction": "Right", "max_length": longest, "strategy": "LongestFirst", "stride": 0}
             tokenizer = json.loads(vocabulary) | {"truncation": cut, "padding": None}
             files = {WEIGHTS_FILE: weights, TOKENIZER_FILE: json.dumps(tokenizer).encode()}
-            pooling = "cls" if first_token else "mean"
+            pooling = "cls" if pooled_by.get("pooling_mode_cls_token") else "mean"
             digest = hashlib.sha256(b"".join([*files.values(), pooling.encode()])).hexdigest()
             model = cls(str(name), source.revisions, pooling, digest, files, caches=True)
             model.width  # noqa: B018  # runs it once
@@ -137,9 +135,8 @@ class TextModel:
                 fresh = []
                 for count, (text, vector) in enumerate(self._encoded(missing), 1):
                     fresh.append((keys[text], vector.tobytes()))
-                    if count % (16 * _BATCH) == 0 or count == len(
-                        missing
-                    ):  # an interrupted fit keeps its work
+                    # In small steps, so that an interrupted fit keeps its work.
+                    if count % (16 * _BATCH) == 0 or count == len(missing):
                         with cache:
                             cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", fresh)
                         fresh.clear()
@@ -227,9 +224,8 @@ def suggestion(columns: Sequence[Column], labelled_count: int) -> str | None:
     texts = [spread_sample(column.values, 1_000) for column in columns if column.kind is Kind.TEXT]
     if not texts:
         return None
-    are_short = sum(len(cell.split()) for cells in texts for cell in cells) < _SHORT_TEXT_WORDS * len(
-        texts[0]
-    )
+    words = sum(len(cell.split()) for cells in texts for cell in cells)
+    are_short = words < _SHORT_TEXT_WORDS * len(texts[0])
     if not are_short and labelled_count >= _FEW_LABELS:
         return None
     reason = "The texts are short" if are_short else "Few documents are labelled"

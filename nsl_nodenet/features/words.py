@@ -96,7 +96,7 @@ class Words:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        return np.repeat(np.arange(self.count), np.diff(self.starts))
+        return np.arange(self.count).repeat(self.starts[1:] - self.starts[:-1])
 
     @cached_property
     def places(self) -> np.ndarray:

@@ -61,9 +61,8 @@ def serve(path: storage.Location, host: str = "127.0.0.1", port: int = 8501) -> 
             f"Serving {versions.name}, version {versions.current.version}. Try it at {address}/ or post to\n"
             f"{address}/v1/models/{quote(versions.name)}:predict"
         )
-        config = uvicorn.Config(
-            application(versions), log_level="warning", access_log=False, proxy_headers=False, ws="none"
-        )
+        unused: dict[str, Any] = {"access_log": False, "proxy_headers": False, "server_header": False}
+        config = uvicorn.Config(application(versions), log_level="warning", ws="none", **unused)
         uvicorn.Server(config).run([listener])
 
 
@@ -155,6 +154,8 @@ class _Batches:
 
 
 def _run_together(signatures: Signatures, requests: Sequence[Predict]) -> list[Arrays]:
+    if len(requests) == 1:
+        return [signatures.run(requests[0].signature, requests[0].arrays)]
     arrays = {name: np.concatenate([each.arrays[name] for each in requests]) for name in requests[0].arrays}
     outputs = signatures.run(requests[0].signature, arrays)
     bounds = pairwise(accumulate((each.count for each in requests), initial=0))
