@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
+from nsl_nodenet.readers.frames import one_row
 from nsl_nodenet.readers.tables.labels import array_labels
 from nsl_nodenet.serving.evaluation import by_name
 
@@ -61,6 +62,8 @@ def checked_target(target: Any) -> Any:
 
 def checked_documents(estimator: Any, documents: Any, *, fitting: bool) -> Any:
     """A matrix as scikit-learn checks it, texts as a table, and any other source as it is."""
+    if not fitting and one_row(documents, estimator.model_.schema) is not documents:
+        return documents  # a row of a table is one document, although it may look like a list of texts
     names = getattr(estimator, "feature_names_in_", None)
     if names is not None and isinstance(documents, np.ndarray) and documents.shape[1:] == names.shape:
         return pd.DataFrame(documents, columns=names)

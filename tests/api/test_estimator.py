@@ -91,6 +91,14 @@ def test_labels_come_back_in_their_own_type(classes):
     assert model.score(features, y) == 1 and model.score(features, np.roll(y, 1)) < 0.5
 
 
+@pytest.mark.parametrize("columns", [["abstract"], ["id", "abstract"]])
+def test_a_row_of_the_table_is_one_document(labelled, columns):
+    table = labelled[columns]
+    model = quick().fit(table, labelled["topic"])
+    for row in (table.iloc[3], list(table.itertuples())[3]):
+        np.testing.assert_allclose(model.predict_proba(row), model.predict_proba(table)[3:4], atol=1e-6)
+
+
 def test_a_score_leaves_unlabelled_rows_out_and_takes_lists_of_labels(labelled):
     tags = [
         {"birds": ["alive"], "rocks": ["old"], "stars": ["far", "old"]}[each] for each in labelled["topic"]
