@@ -27,8 +27,7 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
         versions: Of the libraries that wrote the SavedModel.
     """
     (folder / layout.EXTRA).mkdir(exist_ok=True)
-    known = {} if model.known is None else model.known.files()
-    files = {layout.EXTRA + name: content for name, content in (model.encoder.files() | known).items()}
+    files = {layout.EXTRA + name: content for name, content in model.encoder.files().items()}
     facts = {
         "classes": list(model.classes),
         "multi_label": bool(model.multi),
@@ -83,6 +82,8 @@ def _arrays(model: Model) -> dict[str, np.ndarray]:
             "links/rows": links.rows,
         }
         arrays |= {f"link_network/{name}": weights for name, weights in links.network.weights.items()}
+    if model.known is not None:
+        arrays |= {f"known/{name}": values for name, values in vars(model.known).items()}
     return arrays
 
 
@@ -103,7 +104,7 @@ def _write_arrays(arrays: Mapping[str, np.ndarray], folder: Path) -> dict[str, d
 
 def _find(array: np.ndarray, path: Path) -> int:
     """Where the file holds the array, aligned as fast products need it, or -1."""
-    if not path.exists() or array.dtype.kind != "f":
+    if not path.exists() or array.dtype.kind != "f" or not array.size:
         return -1
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
         offset = contents.find(array.data)

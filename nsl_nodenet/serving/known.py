@@ -1,9 +1,7 @@
 """The documents that a model was trained on: which it has learnt, and what the graph said about each."""
 
-import io
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -103,18 +101,6 @@ class KnownDocuments:
         by_content = find(self.learnt_keys, contents.keys) >= 0
         return by_content | (with_id & _believed(_named(ids), positions >= 0, same))
 
-    def files(self) -> dict[str, bytes]:
-        files = {}
-        for field in fields(self):
-            np.save(file := io.BytesIO(), getattr(self, field.name))
-            files[f"known_{field.name}.npy"] = file.getvalue()
-        return files
-
-    @classmethod
-    def from_files(cls, read: Callable[[str], Any]) -> Self:
-        """`read` gives a file's bytes. If they are memory-mapped, only the pages looked at are loaded."""
-        return cls(*(_array_over(read(f"known_{field.name}.npy")) for field in fields(cls)))
-
 
 def find(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Each wanted value's position in a sorted array, or -1."""
@@ -133,13 +119,3 @@ def _believed(named: np.ndarray, id_is_known: np.ndarray, same_content: np.ndarr
     """Whether each id can be taken to mean what it meant in training, going by the ids beside it."""
     agreeing = same_content.sum()
     return (named | (agreeing >= _AGREEING_ROWS)) & (agreeing >= _AGREEING_SHARE * id_is_known.sum())
-
-
-def _array_over(buffer: Any) -> np.ndarray:
-    """An .npy file's array, without the copy that `np.load` makes."""
-    header = io.BytesIO(bytes(buffer[:256]))
-    np.lib.format.read_magic(header)
-    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(header)
-    return np.frombuffer(buffer, dtype, offset=header.tell()).reshape(
-        shape, order="F" if fortran_order else "C"
-    )

@@ -11,7 +11,7 @@ SPARSE_REQUEST_FILE = "sample_request_sparse.json"
 LINKED_REQUEST_FILE = "sample_request_linked.json"
 RESPONSE_FILE = "sample_response.json"
 
-# TensorFlow leaves this folder alone. It holds the files of the encoder and of the known documents too.
+# TensorFlow leaves this folder alone. It holds the encoder's files too.
 EXTRA = "assets.extra/"
 MODEL_FILE = f"{EXTRA}model.json"
 ARRAYS_FILE = f"{EXTRA}arrays.bin"

@@ -4,7 +4,7 @@ import json
 import math
 import mmap
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -65,11 +65,12 @@ def _with_stored_parts(model: Model, folder: str, read: Callable[[str], Any]) ->
         return flat.reshape(place["shape"])
 
     layers = [(array(f"kernel/{depth}"), array(f"bias/{depth}")) for depth in range(stored["layers"])]
+    known = (array(f"known/{each.name}") for each in fields(KnownDocuments))
     return replace(
         model,
         network=Network(layers),
         links=stored["links"] and _link_table(stored["links"], array, model.multi),
-        known=KnownDocuments.from_files(lambda name: read(layout.EXTRA + name)) if stored["known"] else None,
+        known=KnownDocuments(*known) if stored["known"] else None,
         decisions=Decisions.from_json(stored["decisions"]),
         usual=stored["usual"] and Usual.from_json(stored["usual"]),
     )

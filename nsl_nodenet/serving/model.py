@@ -153,11 +153,9 @@ class Model:
             to_probabilities(logits, self.multi), situations, latent, content, columns, references, matches
         )
 
-    def probabilities(
-        self, columns: Sequence[Column], references: References | None = None, own_ids: Any = None
-    ) -> np.ndarray:
+    def probabilities(self, columns: Sequence[Column], references: References | None = None) -> np.ndarray:
         """float32 [rows, classes], taking every document for new."""
-        return self.new_answers(columns, references, own_ids).probabilities
+        return self.new_answers(columns, references).probabilities
 
     def embeddings(self, columns: Sequence[Column]) -> np.ndarray:
         return self.network.run(self.encoder, columns)[0]

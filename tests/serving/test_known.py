@@ -26,9 +26,8 @@ def record(graph, **fields):
     known = KnownDocuments.of(
         graph.ids, Contents.of(graph.columns), roles, rows < 30, rows[:, None], **fields
     )
-    files = known.files()
-    assert b"paper" not in b"".join(files.values())
-    return pickle.loads(pickle.dumps(KnownDocuments.from_files(files.__getitem__)))
+    assert b"paper" not in b"".join(values.tobytes() for values in vars(known).values())
+    return pickle.loads(pickle.dumps(known))
 
 
 def recognised(known, graph):

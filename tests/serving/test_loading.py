@@ -13,8 +13,11 @@ from scipy import sparse
 from nsl_nodenet import load, storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import matrix_column
+from nsl_nodenet.graph.copies import Contents
 from nsl_nodenet.serving.decisions import Decisions
+from nsl_nodenet.serving.folder import write_model
 from nsl_nodenet.serving.inputs import feed, model_inputs
+from nsl_nodenet.serving.known import KnownDocuments
 from nsl_nodenet.serving.page import Page
 
 
@@ -46,6 +49,14 @@ def test_a_loaded_or_pickled_model_is_the_fitted_one(table, saved):
         )
         np.testing.assert_allclose(model.embeddings(columns), fitted.embeddings(columns), atol=1e-6)
         assert model.probabilities([column.take(slice(0)) for column in columns]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("answers", [None, np.linspace(0, 1, 120).reshape(40, 3)])
+def test_known_documents_are_stored(table, saved, answers, tmp_path):
+    graph, learnt = table.graph, np.arange(40) < 30
+    known = KnownDocuments.of(graph.ids, Contents.of(graph.columns), learnt.astype(np.int8), learnt, answers)
+    write_model(replace(table.model, known=known), folder := shutil.copytree(saved, tmp_path / "1"), {})
+    np.testing.assert_equal(vars(load(folder).known), vars(known))
 
 
 def test_cutoffs_are_stored(multi, store, tmp_path):
