@@ -122,22 +122,17 @@ def check_ids(table: Table, name: str, ids: Cells, objects: np.ndarray) -> None:
         raise table.error(
             empty[0], name, f"the id is empty. Fill it in, remove the row, or give another {option('id')}."
         )
-    if may_repeat(objects):
-        firsts = _positions(ids, ids)
-        repeats = np.flatnonzero(firsts != np.arange(len(ids)))
-        if len(repeats):
-            more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""
-            raise InputError(
-                f"{table.place(repeats[0])}: the id {objects[repeats[0]][:60]!r} in column {name!r} is a "
-                f"duplicate of {table.place(firsts[repeats[0]])}{more}. "
-                f"Keep one row per node, or give another {option('id')}."
-            )
-
-
-def may_repeat(objects: np.ndarray) -> bool:
-    """Sorting hashes is several times faster than building a hash table, and nearly always settles it."""
-    hashes = np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))
-    return bool((hashes[1:] == hashes[:-1]).any())
+    # Sorting hashes is faster than building a table of the ids, and nearly always settles it.
+    if np.diff(np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))).all():
+        return
+    firsts = _positions(ids, ids)
+    if len(repeats := np.flatnonzero(firsts != np.arange(len(ids)))):
+        more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""
+        raise InputError(
+            f"{table.place(repeats[0])}: the id {objects[repeats[0]][:60]!r} in column {name!r} is a "
+            f"duplicate of {table.place(firsts[repeats[0]])}{more}. "
+            f"Keep one row per node, or give another {option('id')}."
+        )
 
 
 def rows_of(ends: Cells, ids: Cells) -> np.ndarray:

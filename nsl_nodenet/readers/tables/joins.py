@@ -24,7 +24,6 @@ from nsl_nodenet.readers.tables.ids import (
     check_ids,
     identifier_columns,
     is_index_name,
-    may_repeat,
     record_id_columns,
     rows_of,
 )
@@ -180,11 +179,13 @@ def _without_repeats(table: Table, options: ReadOptions, key: str | None = None)
     if key is None or options.label_values is not None:  # those are one for each row as given
         return table
     ids = as_strings(table.columns[key])
-    if not may_repeat(as_objects(take(ids, filled := filled_mask(ids)))):
+    (codes, distinct), filled = encoded(ids), filled_mask(ids)
+    if len(distinct) == len(table):
         return table
-    codes, _ = encoded(ids)
     firsts = np.unique(codes, return_index=True)[1][codes]
     repeats = np.flatnonzero(filled & (firsts != np.arange(len(table))))
+    if not len(repeats):
+        return table
     compared = [name for name in table.columns if not is_index_name(name)]
     labels, titles = _label_names(table, options), []
     if fields.is_literature(table.columns):  # a database corrects its records between two exports
