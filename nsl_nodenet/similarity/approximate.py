@@ -1,7 +1,7 @@
 """Search of many dense rows with faiss, as widely as a sample shows to be needed."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import faiss
 import numpy as np
@@ -24,8 +24,8 @@ class ApproximateSearch:
         self._known, self._rng = known, np.random.default_rng(seed)
         self._cells, width = math.isqrt(known.count), known.unit.shape[1]
         layout = f"IVF{self._cells},PQ{width if width % 2 else width // 2}x4fsr,RFlat"
-        self._index: Any = faiss.index_factory(width, layout, faiss.METRIC_INNER_PRODUCT)
-        self._clusters: Any = faiss.downcast_index(self._index.base_index)
+        self._index = cast(Any, faiss.index_factory(width, layout, faiss.METRIC_INNER_PRODUCT))
+        self._clusters = cast(Any, faiss.downcast_index(self._index.base_index))
         self._clusters.cp.min_points_per_centroid = self._clusters.pq.cp.min_points_per_centroid = 1
         self._index.train(known.unit[self._rng.permutation(known.count)[: _ROWS_PER_CELL * self._cells]])
         self._index.add(known.unit)
