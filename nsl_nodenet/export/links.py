@@ -8,8 +8,9 @@ from nsl_nodenet.serving.link_network import CITES, OUTSIDE
 from nsl_nodenet.serving.links import KINDS, LinkTable
 from nsl_nodenet.tf_import import tf
 
-# Most ids are already in the form in which they are compared, and one pass finds the others.
-_RESPELLED = "|".join(f"(?:{pattern})" for pattern in (*dict(REWRITES), f"(?s){DOI}.*[A-Z]"))
+# Ids such as W42 or 2017-a hold no character that a rule looks for, so a list of them only needs splitting.
+_SEPARATORS = " \t\r\n,;|"
+_PLAIN_LIST = rf"[\w{_SEPARATORS}-]*"
 
 
 class TensorLinks:
@@ -28,9 +29,8 @@ class TensorLinks:
             content: The logits without links. A row that names no known id keeps them exactly.
         """
         table, size = self._table, len(self._table.rows)
-        cells, sound = repaired(cells)
-        ids, documents = pieces(rewritten(cells, LIST_REWRITES[table.form]), "\n")
-        codes = self._codes.lookup(_normalised(ids))
+        ids, documents, sound = _listed(cells, table.form)
+        codes = self._codes.lookup(ids)
         # A document counts each row once, however often and under whichever names it refers to it.
         links, _ = tf.unique(*chosen(codes >= 0, documents * (KINDS * size) + codes))
         groups, group_count = links // size, tf.size(cells) * KINDS
@@ -43,9 +43,21 @@ class TensorLinks:
         return tf.where(is_linked, table.network(content, means, counts, OPS), content), is_linked, sound
 
 
-def _normalised(ids: tf.Tensor) -> tf.Tensor:
-    """As `graph.ids.normalise`."""
-    places = tf.where(tf.strings.regex_full_match(ids, f"(?s:.*)(?:{_RESPELLED})(?s:.*)"))
-    others = rewritten(tf.gather_nd(ids, places), REWRITES)
-    others = tf.where(tf.strings.regex_full_match(others, f"(?s){DOI}.*"), tf.strings.lower(others), others)
-    return tf.tensor_scatter_nd_update(ids, places, others)
+def _listed(cells: tf.Tensor, form: str) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The normalised ids of all cells, the row of each id, and which cells are UTF-8."""
+
+    def by_the_rules() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        valid, sound = repaired(cells)
+        ids, documents = pieces(rewritten(valid, LIST_REWRITES[form]), "\n")
+        ids = rewritten(ids, REWRITES)
+        is_doi = tf.strings.regex_full_match(ids, f"(?s){DOI}.*")
+        return tf.where(is_doi, tf.strings.lower(ids), ids), documents, sound
+
+    def as_they_are() -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        places, ids, _ = tf.raw_ops.StringSplit(input=cells, delimiter=_SEPARATORS)
+        return ids, tf.gather(places, 0, axis=1), is_plain
+
+    if form != "ids":
+        return by_the_rules()
+    is_plain = tf.strings.regex_full_match(cells, _PLAIN_LIST)
+    return tf.cond(tf.reduce_all(is_plain), as_they_are, by_the_rules)

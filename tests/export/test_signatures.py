@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nsl_nodenet.errors import InputError
@@ -160,6 +160,7 @@ IDS += ["10.5555/OUT", "(10.5555/Out).", "pmid:n2", "'=n1"]
 LISTS = st.builds(str.join, st.sampled_from([" ", "; ", ",", "|", "\n"]), st.lists(st.sampled_from(IDS)))
 
 
+@example(["n1\tW42,other|n2;\r\nn1 ", "", "N1 -n2 n_3"])
 @given(st.lists(LISTS | st.lists(st.sampled_from(IDS)).map(json.dumps) | st.text(), min_size=1, max_size=4))
 def test_links_count_as_they_do_in_the_model(table, cells):
     columns = [column.take(slice(len(cells))) for column in table.columns]
