@@ -81,11 +81,16 @@ def read_nodes(opened: Source, options: ReadOptions, clues: HeaderClues) -> Tabl
 
 def _from_tables(opened: Source, options: ReadOptions) -> Graph:
     named = filter(None, (options.id, options.label_column, *options.types))
-    table, array = read_nodes(opened, options, HeaderClues((*named, "id", "label"))), opened.edge_array
+    clues = HeaderClues((*named, "id", "label"))
+    if (array := opened.edge_array) is None:
+        edge_tables = opened.edge_tables if opened.edges else None
+        # No variable here holds the table, so that its columns can be freed once they are read.
+        return table_graph(read_nodes(opened, options, clues), edge_tables, options, opened.name)
+    table = read_nodes(opened, options, clues)
     if isinstance(array, np.ndarray) and array.shape != (len(table), len(table)):
-        opened, array = opened.with_pairs(array), None  # beside a table, pairs are ids and not row numbers
-    graph = table_graph(table, opened.edge_tables if opened.edges else None, options, opened.name)
-    return graph if array is None else with_array_edges(graph, array, options.directed, "edges")
+        # Beside a table, pairs are ids rather than row numbers.
+        return table_graph(table, opened.with_pairs(array).edge_tables, options, opened.name)
+    return with_array_edges(table_graph(table, None, options, opened.name), array, options.directed, "edges")
 
 
 def _from_graph(opened: Source, options: ReadOptions) -> Graph:

@@ -95,7 +95,7 @@ def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _texts(text: str, lines: int) -> list[str]:
-    return text.rstrip("\n").split("\n") if lines else [text]
+    return text.split("\n")[:lines] if lines else [text]
 
 
 def _flat_tables(text: str, first_line: int, lines: int, name: str) -> list[Table]:

@@ -225,6 +225,7 @@ def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph
     ids = link_ids(table, columns.ids, columns.form, columns.first_row)
     cites, cited_by = column_lists(table, columns)
     codes, outside = match_ids(joined([cites.ids, cited_by.ids]), ids)
+    pa.default_memory_pool().release_unused()  # or NumPy could not use it
     count = graph.node_count
     pairs, beyond = [], []
     for lists, own in zip((cites, cited_by), np.split(codes, [len(cites.rows)]), strict=True):

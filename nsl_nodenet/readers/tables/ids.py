@@ -162,7 +162,9 @@ def match_ids(ends: Cells, ids: Cells) -> tuple[np.ndarray, pa.Array]:
         rows[places[found]] = found
         digits = from_numbers(numbers[rows < 0]).cast(pa.large_string())
         rows[rows < 0] = len(ids) + np.arange(len(digits))
-        return rows[codes], pc.binary_replace_slice(digits, 0, 0, prefix)
+        codes = rows[codes]
+        del numbers, rows  # for a million works, each takes some hundred MB
+        return codes, pc.binary_replace_slice(digits, 0, 0, prefix)
 
     codes, spellings = encoded(as_strings(ends).cast(pa.large_string()))
     ids = ids.cast(pa.large_string())

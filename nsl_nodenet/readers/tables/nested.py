@@ -114,7 +114,8 @@ class _Flattener:
         elif types == {list} and not any(values):
             yield name, _empty(values)  # which, unlike a list of nulls, joins any other chunk's type
         elif not has_objects and not (has_lists and _lists_objects(values)):
-            yield name, cells_of(values)
+            # Arrow builds an array in up to twice the room that it needs, and only a copy gives that back.
+            yield name, pa.chunked_array([pa.concat_arrays([one]) for one in cells_of(values).chunks])
         elif any(fnmatchcase(name, pattern) for pattern in self._skipped):
             yield name, _empty(values)
         elif has_lists:
