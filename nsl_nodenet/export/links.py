@@ -29,6 +29,9 @@ class TensorLinks:
             content: The logits without links. A row that names no known id keeps them exactly.
         """
         table, size = self._table, len(self._table.rows)
+        # Side by side, content and links would go to two threads, and waking one takes longer than it saves.
+        with tf.control_dependencies([content]):
+            cells = tf.identity(cells)
         ids, documents, sound = _listed(cells, table.form)
         codes = self._codes.lookup(ids)
         # A document counts each row once, however often and under whichever names it refers to it.
