@@ -34,7 +34,6 @@ class TrainingData:
         citations: The links that point the way they were given, if the source tells.
         outside: bool [nodes, ids]: references to works that are no node.
         may_refit: Whether the validation labels may be learnt once they have selected.
-        by_time: Whether validation nodes are the newest, and so stand for documents that nothing cites yet.
     """
 
     classes: tuple[str, ...]
@@ -48,7 +47,6 @@ class TrainingData:
     citations: sparse.csr_array | None
     outside: sparse.csr_array | None
     may_refit: bool
-    by_time: bool
 
     @property
     def node_count(self) -> int:
@@ -125,7 +123,6 @@ def training_data(graph: Graph, split: Split, refit: bool = True) -> TrainingDat
         citations=None if graph.citations is None else among(graph.citations, present, present),
         outside=None if graph.references is None else among(graph.references.cites, present),
         may_refit=refit and bool(validation.any()) and not split.validation_only_selects,
-        by_time=split.method == "time",
     )
 
 

@@ -26,7 +26,7 @@ from nsl_nodenet.training.recipes import ALPHA, GraphAnswer, PlainRecipe, Select
 from nsl_nodenet.training.settings import Settings
 from nsl_nodenet.training.sources import Features, NodeSource
 from nsl_nodenet.training.student import Student
-from nsl_nodenet.training.teachers import best_encoder, teach
+from nsl_nodenet.training.teachers import best_encoder, teach, with_lighter_extras
 from nsl_nodenet.training.trainer import Run, Trainer
 
 # Streamed features are too many to read once more for a fingerprint, so these stand for them.
@@ -68,9 +68,10 @@ class Trained:
         data: TrainingData,
         recipe: PlainRecipe | TaughtRecipe,
         selection: Selection,
+        checkpoints: Checkpoints,
     ) -> None:
         self._source, self._split, self._settings = source, split, settings
-        self._data, self._recipe, self._selection = data, recipe, selection
+        self._data, self._recipe, self._selection, self._checkpoints = data, recipe, selection, checkpoints
         student = selection.student
         self.features: Features = student.features
         self.runs: list[Run] = student.trainer.runs
@@ -101,7 +102,7 @@ class Trained:
         return self
 
     def discard_checkpoint(self) -> None:
-        self._selection.student.trainer.checkpoints.discard()
+        self._checkpoints.discard()
 
     def _learn(self, name: str, data: TrainingData, learnt: np.ndarray) -> None:
         selection = self._selection
@@ -152,7 +153,7 @@ def train(
     data, resolved = training_data(source.graph, split, settings.refit), settings.resolved()
     if settings.tune and (not data.validation.any() or strategy.cluster_resolver is not None):
         raise InputError(
-            f"{option('tune')} needs validation nodes and a single worker. Tune first, then pass its settings."
+            f"{option('tune')} needs validation nodes and one worker. Tune first, then pass its settings."
         )
     checkpoints = Checkpoints()
     if checkpoint is not None:
@@ -166,6 +167,8 @@ def train(
         scalings = [resolved.scaling] if resolved.scaling else scalings_for(source, data)
         tried = scalings if settings.recipe == "auto" else scalings[:1]
         encoders = [fit_encoder(source, data, scaling, settings.text_model) for scaling in tried]
+        if settings.recipe == "auto":
+            encoders = [each for encoder in encoders for each in with_lighter_extras(encoder)]
     else:
         encoders = [warm_start.encoder.for_training()]
     features = encode(source, data, best_encoder(encoders, source, data, trainer))
@@ -184,7 +187,7 @@ def train(
     selection = select(settings, trainer)
     if settings.tune:
         selection = _tuned(select, settings, selection, time.monotonic() - began)
-    trained = Trained(source, split, settings, data, recipe, selection)
+    trained = Trained(source, split, settings, data, recipe, selection, checkpoints)
     if warm_start is not None or base_model is not None:
         trained.chosen |= {"hidden": None, "batch_norm": None}  # the recipe's layers were never built
     return trained
@@ -243,7 +246,6 @@ def _tuned(
         best = min(best, selection, key=lambda each: each.loss)
         trial_seconds = max(trial_seconds, time.monotonic() - began)
     log.info(f"Tried {len(study.trials)} further settings; a trial takes up to {trial_seconds:.0f} s.")
-    trainer.checkpoints.discard()
     runs = teachers + [run for run in best.student.trainer.runs if run.role != "teacher"]
     best.student.trainer = Trainer(trainer.seed, trainer.strategy, runs=runs)
     return replace(best, chosen=best.chosen | {"trials": len(study.trials)})

@@ -51,8 +51,7 @@ class LinkTables:
 
     Attributes:
         rows: float16 [nodes, tables, classes].
-        kept: bool [nodes], if the others stand for new documents. Their links then have no weights and,
-            under a time split, nothing cites them yet.
+        kept: bool [nodes], if the others stand for new documents. Their links then have no weights.
     """
 
     links: "Links"
@@ -77,8 +76,7 @@ class LinkTables:
         counts = np.zeros((len(rows), 3), np.float32)
         for kind, links in zip((CITES, CITED_BY), self.links.of(rows), strict=True):
             if self.kept is not None:
-                is_possible = not (kind == CITED_BY and self.links.data.by_time)
-                links.data = (self.kept[links.indices] & is_possible).astype(np.float32)
+                links.data = self.kept[links.indices].astype(np.float32)
                 links.eliminate_zeros()
             if links.nnz:
                 counts[:, kind] = np.diff(links.indptr)

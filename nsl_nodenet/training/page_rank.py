@@ -14,7 +14,7 @@ from nsl_nodenet.serving.network import to_probabilities
 from nsl_nodenet.training.batches import without_some
 from nsl_nodenet.training.optimizers import BETA_1, BETA_2, centre_and_length
 
-_HOPS, _RESTART = 6, 0.1
+_HOPS, _RESTART = 7, 0.1
 _STEPS, _RATE, _DECAY = 30, 0.4, 0.01
 # The weight of having every node, under dropout, agree with the model's own confident answer.
 _CONSISTENCY = 0.5
@@ -42,7 +42,7 @@ class PageRank:
 
 
 def nodes_near(adjacency: sparse.csr_array, seeds: np.ndarray, present: np.ndarray, count: int) -> np.ndarray:
-    """`count` present nodes: some of the `seeds` (row numbers), and those that a walk from them soon meets."""
+    """`count` present nodes: some `seeds` (row numbers), and those that a walk from them soon meets."""
     if count >= present.sum():
         return np.flatnonzero(present)
     start = np.zeros((len(present), 1), np.float32)
@@ -73,13 +73,13 @@ def fit_page_rank(
     spread, rng = PageRank(adjacency), np.random.default_rng(seed)
     shape, label_count = (*taught.shape, truth.shape[1]), max(1.0, float(taught.sum(axis=0).mean()))
     label_weights = (taught / label_count).astype(np.float32)[:, :, None]
-    centre, length = centre_and_length(features)
+    length = centre_and_length(features)[1]
     # With several labels, most are absent from most nodes, which the bias is there to say.
     shares = (truth[taught.any(axis=1)].sum(axis=0) + 0.5) / (taught.any(axis=1).sum() + 1)
     prior = np.tile(np.log(shares / (1 - shares) if multi else shares), shape[1]).astype(np.float32)
 
     def probabilities(rows: Any, sharpness: float = 1) -> np.ndarray:
-        logits = spread(rows @ kernel - centre @ kernel) + prior
+        logits = spread(rows @ kernel) + prior
         return to_probabilities(sharpness * logits.reshape(-1, shape[2]), multi).reshape(shape)
 
     kernel = np.zeros((len(used), shape[1] * shape[2]), np.float32)
@@ -94,7 +94,6 @@ def fit_page_rank(
             errors += np.float32(_CONSISTENCY * min(1, 2 * step / _STEPS) / shape[0]) * (answers - confident)
         errors = spread(errors.reshape(shape[0], -1), backwards=True)
         gradient = seen.T @ errors
-        gradient -= np.outer(centre, errors.sum(axis=0))
         gradient += np.float32(_DECAY * length**2 / label_count) * kernel
         # Adam with one rate for all weights, so that rare terms keep small ones.
         mean *= np.float32(BETA_1)
@@ -102,5 +101,4 @@ def fit_page_rank(
         square += (1 - BETA_2) * (float(np.vdot(gradient, gradient)) / max(gradient.size, 1) - square)
         rate = _RATE / length * min(1, 2.2 - 2 * step / _STEPS)
         kernel -= np.float32((1 - BETA_1) * rate / (np.sqrt(square / (1 - BETA_2**step)) + 1e-12)) * mean
-    bias = prior - centre @ kernel
-    return lambda rows: (rows[:, used] @ kernel + bias).reshape(-1, *shape[1:])
+    return lambda rows: (rows[:, used] @ kernel + prior).reshape(-1, *shape[1:])

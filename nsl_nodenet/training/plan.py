@@ -10,7 +10,7 @@ FULL_GRAPH_NODES, FULL_GRAPH_EDGES = 10_000, 2_000_000
 _PLAIN_BATCH, _AUTO_BATCH = 1024, 512
 # With fewer terms than this in a document, dropping some soon leaves too little.
 _SPARE_TERMS = 20
-# Of the default recipe. They were chosen on validation splits of real graphs, where small changes matter little.
+# Of the default recipe, chosen on validation splits of real graphs. Small changes to them matter little.
 _UNITS, _DROPOUT, _RATE, _DECAY = 64, 0.2, 0.006, 0.02
 _STEPS, _WORD_DROPOUT = 42, 0.35
 _TEACHER_UNITS, _TEACHER_STEPS, _TEACHER_WORD_DROPOUT = 32, 45, 0.3
@@ -43,7 +43,7 @@ class Schedule:
 
     Attributes:
         batch_size: Seeds per step over all replicas; None is the full graph.
-        warm_up: Steps over which the learning rate rises, so that a fresh optimiser does not undo earlier runs.
+        warm_up: Steps over which the learning rate rises, so that a new run does not undo earlier ones.
         final_rate: The learning rate moves linearly to this share of itself.
         patience: Checks in a row without a better validation loss before stopping.
         seed: Runs that share one draw the same batches. By default each run draws its own.

@@ -15,6 +15,7 @@ from nsl_nodenet.training.data import TrainingData
 from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network, runs, validated
 from nsl_nodenet.training.student import Lessons, Student
 from nsl_nodenet.training.teachers import Opinions
+from nsl_nodenet.training.validation import to_logits
 
 ALPHA = (0.1, 0.1, 0.1)
 # The graph's part in a labelled node's target at first. It softens labels that nothing else supports.
@@ -93,11 +94,13 @@ class TaughtRecipe:
             labels, examples = self._links.hidden_examples(opinions)
             checked = data.labelled(data.validation)
             logits = opinions.own(checked.rows, data.train)
-            self._as_new = self._links.tables(opinions, data.train, without=checked.rows).examples(
-                checked.rows, logits
-            )
+            tables = self._links.tables(opinions, data.train, without=checked.rows)
+            self._as_new = tables.examples(checked.rows, logits)
+            del tables
             tables = self._links.tables(opinions, data.train)
             self._network = fit_link_network(labels, examples, checked, tables.examples(checked.rows, logits))
+            parts = self._parts(tables, checked.rows)
+            self._blend = checked.blend(parts, (0.7, 0.3)) if len(parts) > 1 else [1]
         self._answer = self._graphs_answer(tables)
 
     def select(self, student: Student, alpha: tuple[float, ...] | None) -> Selection:
@@ -115,7 +118,7 @@ class TaughtRecipe:
         found = {"new": own}
         if self._network is not None:
             examples = self._as_new._replace(logits=own)
-            linked = examples.counts.any(axis=1)
+            linked = examples.counts @ abs(self._network.weights["mix"]).sum(axis=0) > 0
             # Plain cross-entropy would undo any class weights.
             refits = data.may_refit and not np.any(self._shift)
             links = validated(self._network, validation.take(linked), examples.take(linked), refits)
@@ -153,9 +156,19 @@ class TaughtRecipe:
         """Logits for every node, float16."""
         answer = np.empty(self._data.truth.shape, np.float16)
         for rows in runs(*answer.shape):
-            own = self._opinions.own(rows, self._data.train)
-            answer[rows] = self._network(*tables.examples(rows, own)) if tables and self._network else own
+            if tables is None:
+                answer[rows] = self._opinions.own(rows, self._data.train)
+            else:
+                answer[rows] = np.tensordot(self._blend, self._parts(tables, rows), 1)
         return answer
+
+    def _parts(self, tables: LinkTables, rows: np.ndarray) -> list[np.ndarray]:
+        """The link network's logits and, as that needs many labels to fit well, the PageRank teacher's own."""
+        assert self._network is not None
+        parts = [self._network(*tables.examples(rows, self._opinions.own(rows, self._data.train)))]
+        if self._opinions.page_rank is not None:
+            parts.append(to_logits(tables.rows[rows, -1].astype(np.float32), self._data.multi))
+        return parts
 
     def _lessons(self, data: TrainingData, known: np.ndarray, softening: float) -> Lessons:
         targets = np.empty_like(self._answer)

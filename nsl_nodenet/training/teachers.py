@@ -13,7 +13,7 @@ from scipy import sparse
 
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.transform import spread_sample
-from nsl_nodenet.graph.columns import stack_columns
+from nsl_nodenet.graph.columns import Kind, stack_columns
 from nsl_nodenet.models.gnn import FoldNetworks
 from nsl_nodenet.training.batches import Objective
 from nsl_nodenet.training.data import TrainingData
@@ -29,7 +29,9 @@ _DROPOUT = 0.15
 _PAGE_RANK_WORD_DROPOUT = 5 / 3  # times the content teacher's
 # A teacher with less than this part in the blend is not worth asking about every node.
 _LEAST_PART = 0.15
-_SCALING_SAMPLE = 4_000
+# Encoders are compared on at most this many nodes, and fewer if the classes are many.
+_COMPARED_NODES, _COMPARED_CELLS = 4_000, 40_000
+_EXTRA_SHARES = (0.4, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,24 @@ class Opinions:
     blend: dict[str, float]
 
     def own(self, rows: Any, taught: np.ndarray) -> np.ndarray:
-        """float32 [rows, classes]: all folds' mean, or for a `taught` node that of the one it was left out of."""
+        """float32 [rows, classes]: the folds' mean, or for a `taught` node the fold that left it out."""
         logits = self.logits[rows]
         left_out = logits[np.arange(len(logits)), self.turns[rows] % FOLDS]
         return np.where(taught[rows, None], left_out, logits.mean(axis=1, dtype=np.float32))
+
+
+def with_lighter_extras(encoder: Encoder) -> list[Encoder]:
+    """It and, if it reads text, others in which the remaining columns count for less.
+
+    With few labels, columns such as authors or the journal are mostly noise that drowns the text.
+    """
+    is_main = [transform.spec.kind is Kind.TEXT for transform in encoder.transforms]
+    is_main[-1] |= encoder.text_model is not None
+    shares = _EXTRA_SHARES if any(is_main) and not all(is_main) else ()
+    lighter = (
+        tuple(np.where(is_main, encoder.gains, share * np.array(encoder.gains)).tolist()) for share in shares
+    )
+    return [encoder, *(replace(encoder, gains=gains) for gains in lighter)]
 
 
 def best_encoder(
@@ -60,7 +76,8 @@ def best_encoder(
     """The one under which a linear model does best on some labelled nodes that it has not learnt."""
     if len(encoders) == 1:
         return encoders[0]
-    rows = spread_sample(np.flatnonzero(data.train | data.validation), _SCALING_SAMPLE)
+    count = min(_COMPARED_NODES, max(500, _COMPARED_CELLS // len(data.classes)))
+    rows = spread_sample(np.flatnonzero(data.train | data.validation), count)
     found, chunks = zip(*source.chunks(rows), strict=True)
     rows, columns = np.concatenate(found), stack_columns(chunks)
     truth, no_edges = (

@@ -203,7 +203,7 @@ class Trainer:
             self.checkpoints.discard()
             raise InputError(
                 f"The loss stopped being finite at step {state.step} of {state.name}. Try a lower "
-                f"{option('learning_rate')}, or {option('scaling', 'standard')} for features of very large size."
+                f"{option('learning_rate')}, or {option('scaling', 'standard')} for very large features."
             )
         state.record(terms)
 

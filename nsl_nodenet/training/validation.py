@@ -21,6 +21,12 @@ def bounded(logits: np.ndarray, multi: bool) -> np.ndarray:
     return np.maximum(logits - logits.max(axis=-1, keepdims=True), np.log(_FLOOR), dtype=np.float32)
 
 
+def to_logits(probabilities: np.ndarray, multi: bool) -> np.ndarray:
+    """Bounded ones that give those probabilities."""
+    logits = np.log(probabilities + _FLOOR)
+    return logits - np.log(1 - probabilities + _FLOOR) if multi else logits
+
+
 def cross_entropy(logits: np.ndarray, truth: np.ndarray, multi: bool) -> tuple[float, np.ndarray]:
     """Summed over rows, with its gradient."""
     probabilities = to_probabilities(logits, multi)

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from nsl_nodenet.graph import build_adjacency
-from nsl_nodenet.training.batches import Task
-from nsl_nodenet.training.nodes import Draw, NodesInMemory
-from nsl_nodenet.training.sampling import sample_neighborhood
+from nsl_nodenet.training.batches import Objective, sample_neighborhood, without_some
+from nsl_nodenet.training.sources import Features, Sampler
 
 
 def random_edges(rng, node_count, rows, directed=False):
@@ -52,17 +51,27 @@ def test_each_neighbour_gets_its_weight_on_average(fanout):
 def test_the_replicas_batches_of_one_pass_add_up_to_the_whole_loss():
     rng, active = np.random.default_rng(0), np.arange(30) < 24
     weights = (rng.random(30) * active).astype(np.float32)
-    nodes = NodesInMemory(np.eye(30, dtype=np.float32))
-    task = Task(nodes, random_edges(rng, 30, 90), np.ones((30, 2), np.float32), weights, active, (2.0,))
+    nodes = Features(None, np.eye(30, dtype=np.float32), None)
+    objective = Objective(
+        nodes, random_edges(rng, 30, 90), np.ones((30, 2), np.float32), weights, active, active, (2.0,)
+    )
     counted = np.zeros(30)
     for part in range(2):
-        for _, batch in zip(range(3), task.batches(8, 0, 0, part, 2), strict=False):
+        for _, batch in zip(range(3), objective.batches(8, 0, 0, part, 2), strict=False):
             counted += (batch.weights * batch.scale).numpy() @ batch.features.numpy() / 3
     np.testing.assert_allclose(counted, weights, rtol=1e-5)
 
 
 def test_a_node_is_a_seed_as_often_as_its_chance_says():
     chances = np.array([0, 0.1, 0.5, 1, 1])
-    passes = [Draw(chances, 2, seed=0).seeds(epoch) for epoch in range(2000)]
+    passes = [Sampler(chances, 2, seed=0).seeds(epoch) for epoch in range(2000)]
     assert all(len(set(seeds)) == len(seeds) for seeds in passes)
     np.testing.assert_allclose(np.bincount(np.concatenate(passes)) / 2000, chances, atol=0.03)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_word_dropout_keeps_each_feature_on_average(layout):
+    rng, row = np.random.default_rng(0), np.array([[0, 1, 2, 0, 3]], np.float32)
+    dropped = without_some(layout(row.repeat(4000, axis=0)), 0.25, rng)
+    np.testing.assert_allclose(dropped.mean(axis=0), row[0], atol=0.1)
+    assert (dropped != 0).sum() == pytest.approx(0.75 * 3 * 4000, rel=0.03)

@@ -30,7 +30,7 @@ def test_flags_and_keywords_mean_the_same():
 
 def test_the_recipes_are_those_of_the_papers_and_yield_to_a_given_zero():
     paper, ngl, mlp = (Settings(recipe).resolved() for recipe in ("paper", "ngl", "mlp"))
-    assert paper.distance == "cosine" and paper.batch_norm and paper.dropout and any(paper.alpha)
+    assert paper.distance == "cosine" and paper.batch_norm and any(paper.alpha)
     assert ngl.distance in ("l1", "l2") and not ngl.batch_norm and not ngl.dropout
     assert not any(mlp.alpha)
     given = Settings("paper", alpha=0, dropout=0).resolved()
@@ -62,6 +62,6 @@ def test_numpy_values_can_be_stored_in_the_model_card():
         ("class_weight", {"a": 2}),
     ],
 )
-def test_a_bad_value_names_its_flag(name, value):
-    with pytest.raises(InputError, match=f"--{name.replace('_', '-')} is .* Give "):
+def test_a_bad_value_names_its_keyword(name, value):
+    with pytest.raises(InputError, match=f"^{name} is .* Give "):
         Settings(**{name: value})

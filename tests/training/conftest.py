@@ -32,4 +32,4 @@ def exported_bytes():
     """The weights of an exported model, for comparing bit by bit."""
     from nsl_nodenet.serving.loading import load
 
-    return lambda folder: [array.tobytes() for layer in load(folder).restore()[1] for array in layer]
+    return lambda folder: [array.tobytes() for layer in load(folder).network.layers for array in layer]

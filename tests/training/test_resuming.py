@@ -1,6 +1,7 @@
 """Fits that are cut short. Ctrl-C stands in for most kills, since it needs no fresh process."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from nsl_nodenet.cli.main import main
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.tf_import import keras
 from nsl_nodenet.training import checkpoints
-from nsl_nodenet.training.loop import Trainer
+from nsl_nodenet.training.trainer import Learner, Trainer
 
 QUICK = {"recipe": "mlp", "steps": 8, "hidden": 8, "refit": False}
 QUICK_FLAGS = ["--recipe", "mlp", "--steps", "8", "--hidden", "8"]
@@ -42,7 +43,7 @@ def steps(monkeypatch):
     class Steps:
         taken, stop_at, spoil_at = 0, None, None
 
-    real_step = Trainer.step
+    real_step = Learner.step
 
     def step(*arguments):
         Steps.taken += 1
@@ -50,7 +51,7 @@ def steps(monkeypatch):
             raise KeyboardInterrupt
         return {"supervised": float("nan")} if Steps.taken == Steps.spoil_at else real_step(*arguments)
 
-    monkeypatch.setattr(Trainer, "step", step)
+    monkeypatch.setattr(Learner, "step", step)
     return Steps
 
 
@@ -63,7 +64,7 @@ def unfinished(tmp_path, small_graph, steps):
 
 
 def weights(model):
-    return [array.tobytes() for array in model.classifier_.network.get_weights()]
+    return [array.tobytes() for layer in model.model_.network.layers for array in layer]
 
 
 @pytest.mark.parametrize(
@@ -91,6 +92,7 @@ def test_a_resumed_fit_ends_bit_for_bit_the_same(tmp_path, small_packed, steps, 
     assert model.card_["scores"] == whole.card_["scores"]
 
 
+@pytest.mark.slow
 def test_the_same_command_resumes_after_kill_9(tmp_path, small_packed, exported_bytes, steps, capsys):
     train = ["train", small_packed, "--recipe", "paper", "--steps", "20", "--stream", "--out"]
     command = [{"arguments": [*train, str(tmp_path / "killed")], "kill": [0, 12]}]
@@ -108,9 +110,9 @@ def test_the_same_command_resumes_after_kill_9(tmp_path, small_packed, exported_
 
 def test_other_settings_are_refused_by_name(unfinished, small_graph):
     stored = unfinished.read_bytes()
-    with pytest.raises(InputError, match=r"differs in --dropout: unset then, 0\.1 now.*delete it"):
+    with pytest.raises(InputError, match=r"differs in dropout: unset then, 0\.1 now.*delete it"):
         NodeNet(checkpoint=unfinished, dropout=0.1, **QUICK).fit(small_graph)
-    with pytest.raises(InputError, match="differs in --seed: 0 then, 1 now"):
+    with pytest.raises(InputError, match="differs in seed: 0 then, 1 now"):
         NodeNet(checkpoint=unfinished, seed=1, **QUICK).fit(small_graph)
     assert unfinished.read_bytes() == stored
 
@@ -129,15 +131,15 @@ def test_other_data_is_refused(unfinished, small_graph):
 
 @pytest.fixture
 def upgraded(unfinished, monkeypatch):
-    monkeypatch.setattr("nsl_nodenet.training.fingerprint.__version__", "99.0")
+    monkeypatch.setattr("nsl_nodenet.training.checkpoints.__version__", "99.0")
     return unfinished
 
 
 def change_the_recipe(monkeypatch):
     real_run = Trainer.run
 
-    def run(trainer, name, task, schedule, *more):
-        return real_run(trainer, name, task, replace(schedule, warm_up=3), *more)
+    def run(trainer, name, learner, objective, schedule, *more):
+        return real_run(trainer, name, learner, objective, replace(schedule, warm_up=3), *more)
 
     monkeypatch.setattr(Trainer, "run", run)
 
@@ -154,13 +156,29 @@ def test_a_later_release_keeps_what_it_would_train_alike(
     assert weights(resumed) == weights(NodeNet(**QUICK).fit(small_graph))
 
 
+def test_a_later_release_that_reads_the_data_differently_starts_afresh(upgraded, small_graph, steps, capsys):
+    before, other = steps.taken, replace(small_graph, adjacency=small_graph.adjacency * 2)
+    NodeNet(checkpoint=upgraded, **QUICK).fit(other)
+    assert steps.taken - before == 8
+    assert "is not resumed" in capsys.readouterr().err
+
+
+def test_a_checkpoint_of_release_0_2_resumes(tmp_path, steps):
+    path = Path(shutil.copy(Path(__file__).with_name("format_1") / "progress.npz", tmp_path))
+    features, edges = np.arange(40.0).reshape(20, 2), [(node, (node + 2) % 20) for node in range(20)]
+    resumed = NodeNet(checkpoint=path, **QUICK).fit(features, edges, label=np.arange(20) % 2)
+    assert steps.taken == 8 - 3
+    whole = NodeNet(**QUICK).fit(features, edges, label=np.arange(20) % 2)
+    np.testing.assert_allclose(resumed.predict_proba(features), whole.predict_proba(features), atol=1e-4)
+
+
 def test_a_fit_has_the_fingerprint_that_the_first_release_gave_it(tmp_path):
     features, edges = np.arange(40.0).reshape(20, 2), [(node, (node + 2) % 20) for node in range(20)]
     NodeNet(checkpoint=tmp_path / "progress.npz", **QUICK).fit(features, edges, label=np.arange(20) % 2)
     with np.load(tmp_path / "progress.npz") as stored:
         fingerprint = json.loads(stored["header"].tobytes())["fingerprint"]
     del fingerprint[checkpoints.RELEASE]
-    assert fingerprint == FIRST_FINGERPRINT
+    assert fingerprint == FIRST_FINGERPRINT | {"--links": "unset", "--text-model": "unset"}
 
 
 def test_other_steps_in_the_same_release_are_refused(unfinished, small_graph, monkeypatch):

@@ -6,6 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from nsl_nodenet.tf_import import tf
+from nsl_nodenet.training import distribution
+
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
@@ -30,3 +35,21 @@ def test_a_full_graph_fit_is_the_same_on_two_devices(results):
 
 def test_a_users_network_trains_on_two_devices_and_exports(results):
     np.testing.assert_allclose(*results["own"], atol=1e-5)
+
+
+def test_the_default_recipe_trains_on_two_devices(results):
+    assert min(results["auto"]) > 0.6
+
+
+def test_a_gpu_is_named_and_an_unusable_one_too(tmp_path, monkeypatch):
+    strategy = tf.distribute.get_strategy()
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
+    monkeypatch.setattr(distribution, "NVIDIA_DEVICE", tmp_path / "nvidiactl")
+    assert distribution.describe_devices(strategy) == ""
+    (tmp_path / "nvidiactl").touch()
+    assert "tensorflow[and-cuda]" in distribution.describe_devices(strategy)
+
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [tf.config.PhysicalDevice("0", "GPU")])
+    monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda _: {"device_name": "Tesla T4"})
+    assert distribution.describe_devices(strategy) == "Training on Tesla T4."

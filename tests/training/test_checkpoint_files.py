@@ -1,12 +1,14 @@
 import json
 import resource
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.tf_import import tf
 from nsl_nodenet.training.checkpoints import Checkpoints
 
 FINGERPRINT = {"--seed": "0"}
@@ -85,7 +87,7 @@ def test_a_full_disk_keeps_the_earlier_checkpoint(path, size):
     earlier, stored = path.read_bytes(), Checkpoints(str(path), FINGERPRINT)
     stored.runs[1].weights = [np.zeros(size)]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with pytest.raises(InputError, match=r"Cannot write the checkpoint.*Make room"):
+    with pytest.raises(InputError, match=r"Cannot write .*progress.npz.*make room"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
         try:
             stored.save()
@@ -99,7 +101,7 @@ def test_ctrl_c_while_saving_keeps_the_earlier_checkpoint(path, monkeypatch):
         raise KeyboardInterrupt
 
     earlier = path.read_bytes()
-    monkeypatch.setattr(tf.io.gfile, "rename", interrupt)
+    monkeypatch.setattr(np, "savez", interrupt)
     with pytest.raises(KeyboardInterrupt):
         Checkpoints(str(path), FINGERPRINT).save()
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == earlier
@@ -113,11 +115,21 @@ def test_a_quick_fit_leaves_the_checkpoint_of_a_slower_one(tmp_path):
     assert path.exists()
 
 
-def test_what_a_kill_left_half_written_goes_with_the_checkpoint(path, monkeypatch):
-    with monkeypatch.context() as killed:
-        killed.setattr(tf.io.gfile, "rename", lambda *_, **__: None)
-        killed.setattr(tf.io.gfile, "remove", lambda _: None)
-        Checkpoints(str(path), FINGERPRINT).save()
+def test_what_a_kill_left_half_written_goes_with_the_checkpoint(path):
+    killed = (
+        "import os, sys, numpy; from nsl_nodenet.training.checkpoints import Checkpoints; "
+        f"numpy.savez = lambda *_, **__: os._exit(9); Checkpoints(sys.argv[1], {FINGERPRINT}).save()"
+    )
+    assert subprocess.run([sys.executable, "-c", killed, path]).returncode == 9
     assert len(list(path.parent.iterdir())) == 2
     Checkpoints(str(path), FINGERPRINT).discard()
     assert list(path.parent.iterdir()) == []
+
+
+def test_no_flipped_byte_gives_a_traceback_or_other_weights(path):
+    whole = path.read_bytes()
+    expected = list(map(asdict, Checkpoints(str(path), FINGERPRINT).runs))
+    for place in range(0, len(whole), 3):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x41]) + whole[place + 1 :])
+        with suppress(InputError):
+            np.testing.assert_equal(list(map(asdict, Checkpoints(str(path), FINGERPRINT).runs)), expected)
