@@ -163,7 +163,7 @@ class TaughtRecipe:
         return answer
 
     def _parts(self, tables: LinkTables, rows: np.ndarray) -> list[np.ndarray]:
-        """The link network's logits and, as that needs many labels to fit well, the PageRank teacher's own."""
+        """The link network's logits and, as that needs many labels, the PageRank teacher's own."""
         assert self._network is not None
         parts = [self._network(*tables.examples(rows, self._opinions.own(rows, self._data.train)))]
         if self._opinions.page_rank is not None:

@@ -16,7 +16,8 @@ def graph_of(nodes, width=500, classes=7):
 
 def numbers(planned):
     flat = asdict(planned) | {"hidden": planned.hidden[0], "layers": len(planned.hidden)}
-    return {f"{run}.{name}": v for run in ("network", "teacher") for name, v in flat.pop(run).items()} | flat
+    runs = {f"{run}.{name}": v or 0 for run in ("network", "teacher") for name, v in flat.pop(run).items()}
+    return runs | flat
 
 
 @given(nodes=st.integers(100, 10**7), width=st.sampled_from([10, 128, 1433, 200_000]))

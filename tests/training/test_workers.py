@@ -13,7 +13,15 @@ from nsl_nodenet.training.distribution import default_strategy
 # TensorFlow's servers listen on every interface, so the workers get a network with nothing but loopback.
 PRIVATE_NETWORK = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 pytestmark = pytest.mark.slow
-NOTES = ("Waiting for all 2 workers", "Streaming ", "Split: ", "Resuming from ", "error: ")
+NOTES = (
+    "Waiting for all 2 workers",
+    "demo (synthetic): ",
+    "  The demo ",
+    "Streaming ",
+    "Split: ",
+    "Resuming from ",
+    "error: ",
+)
 
 
 def two_workers(*commands):
