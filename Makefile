@@ -5,9 +5,9 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint
 
 demo: $(VENV)/installed
-	$(BIN)/python -m nsl_nodenet.pack_neighbors demo --out data/demo
-	$(BIN)/nsl-nodenet train data/demo --out saved_models/demo
-	$(BIN)/nsl-nodenet predict saved_models/demo demo --out data/demo-predictions.csv
+	$(BIN)/python -m nsl_nodenet.readers.demo data/export
+	$(BIN)/nsl-nodenet train data/export/papers.csv --label topic --out saved_models/export
+	$(BIN)/nsl-nodenet predict saved_models/export data/export/new_papers.csv --explain --out data/demo-predictions.csv
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q
@@ -25,5 +25,5 @@ $(VENV)/installed: pyproject.toml
 
 $(VENV)/installed-dev: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev,beam]'
+	$(BIN)/pip install --quiet --editable '.[dev,beam,serve,text]'
 	touch $@ $(VENV)/installed

@@ -32,13 +32,31 @@ def write_peer_input(name: str, path: Path) -> None:
     )
 
 
+def beside_the_linear_peer(folder: Path, scratch: str) -> None:
+    """A large text graph: the whole `train` command, and the tuning of `compare`'s linear models."""
+    source = (folder / "nodes.parquet", "--edges", folder / "edges.parquet", "--test-size", 0.3, "--json")
+    run = ours("train", *source, "--out", Path(scratch, "large"))
+    peers = json.loads(ours("compare", *source, "--methods", "linear-svm", "--seeds", 1).stdout)["methods"]
+    times = (
+        json.loads(run.stdout)["fit_seconds"],
+        run.seconds,
+        run.peak_gb,
+        peers["linear-svm"]["fit_seconds"],
+    )
+    header = ["Graph", "Fit, s", "Process, s", "Peak GB", "Tuning the peer without links, s"]
+    print_table(header, [[folder.name, *(f"{value:.1f}" for value in times)]])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graphs", nargs="*", default=["cora", "citeseer", "pubmed"])
     parser.add_argument("--repeats", type=int, default=3, help="of our fits, whose median counts")
+    parser.add_argument("--large", type=Path, metavar="FOLDER", help="of nodes.parquet and edges.parquet")
     args = parser.parse_args()
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
+        if args.large:
+            beside_the_linear_peer(args.large, scratch)
         for name in args.graphs:
             data = Path(scratch, "graph.npz")
             write_peer_input(name, data)

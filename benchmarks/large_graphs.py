@@ -1,7 +1,8 @@
-"""Training on generated graphs: `python -m benchmarks.large_graphs [arxiv] [millions] [sparse]`.
+"""Training on generated graphs: `python -m benchmarks.large_graphs [arxiv] [millions] [streamed] [sparse]`.
 
 arxiv: a graph the size of ogbn-arxiv; the default recipe beside a plain MLP and PyG's GraphSAGE.
-millions: 2 million nodes and 20 million edges, packed, then trained in memory and streamed.
+millions: 2 million nodes and 20 million edges, packed, then trained in memory.
+streamed: a tenth of that, trained in memory and streamed.
 sparse: a 160,000 × 14,000 bag of words.
 """
 
@@ -9,6 +10,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from benchmarks.harness import PEERS, WORK, Run, hardware, measure, ours, peer_p
 from nsl_nodenet.graph import Role, SplitOptions, make_split
 from nsl_nodenet.readers import read_graph
 
-HEADER = ["In-graph", "New", "Fit", "Whole process", "Peak memory"]
+HEADER = ["In-graph", "New, with links", "New", "Fit", "Whole process", "Peak memory"]
 
 
 def arxiv(folder: Path, node_count: int, edge_count: int) -> Iterator[list[str]]:
@@ -30,15 +32,15 @@ def arxiv(folder: Path, node_count: int, edge_count: int) -> Iterator[list[str]]
     run = measure([peer_python("pyg"), PEERS / "pyg_sage.py", folder / "peer.npz"])
     best = json.loads(run.stdout)
     name = f"PyG GraphSAGE, best at epoch {best['epoch']}"
-    yield [name, f"{best['accuracy']:.1%}", "", f"{best['fit_seconds']:.1f} s", *_cost(run)]
+    yield [name, f"{best['accuracy']:.1%}", "", "", f"{best['fit_seconds']:.1f} s", *_cost(run)]
 
 
-def millions(folder: Path, node_count: int, edge_count: int) -> Iterator[list[str]]:
+def from_packed(flags: list[str], folder: Path, node_count: int, edge_count: int) -> Iterator[list[str]]:
     source, packed = folder / "graph.npz", folder / "packed"
     write_dense(source, node_count, edge_count)
-    yield ["`pack`", "", "", "", *_cost(ours("pack", source, "--out", packed))]
+    yield ["`pack`", "", "", "", "", *_cost(ours("pack", source, "--out", packed))]
     source.unlink()
-    for flag in ("--no-stream", "--stream"):
+    for flag in flags:
         yield _train(f"`train {flag}`", packed, flag)
 
 
@@ -49,7 +51,8 @@ def sparse(folder: Path, node_count: int, edge_count: int) -> Iterator[list[str]
 
 CASES = {
     "arxiv": (arxiv, 170_000, 1_200_000),
-    "millions": (millions, 2_000_000, 20_000_000),
+    "millions": (partial(from_packed, ["--no-stream"]), 2_000_000, 20_000_000),
+    "streamed": (partial(from_packed, ["--no-stream", "--stream"]), 200_000, 2_000_000),
     "sparse": (sparse, 160_000, 1_000_000),
 }
 
@@ -57,7 +60,7 @@ CASES = {
 def _train(name: str, source: Path, *flags: str) -> list[str]:
     run = ours("train", source, "--json", "--out", source.with_name("model"), *flags)
     card = json.loads(run.stdout)
-    accuracies = [f"{card['accuracy'][nodes]:.1%}" for nodes in ("in_graph", "new")]
+    accuracies = ["" if share is None else f"{share:.1%}" for share in card["accuracy"].values()]
     return [name, *accuracies, f"{card['fit_seconds']:.1f} s", *_cost(run)]
 
 
