@@ -232,7 +232,7 @@ def _tuned(
             return float(centre * trial.suggest_float(name, 1 / factor, factor, log=True))
 
         widening = trial.suggest_categorical("width", (0.5, 1, 2))
-        tried = {
+        tried: dict[str, Any] = {
             "hidden": tuple(max(1, int(width * widening)) for width in first.hidden),
             "dropout": trial.suggest_float("dropout", 0, 0.7),
             "learning_rate": around("learning_rate", first.network.learning_rate, 3),

@@ -135,7 +135,7 @@ class Links:
             adjacency = among(adjacency, kept, kept)
         mean = _averaging(adjacency)
         first = np.empty(data.truth.shape, np.float32)
-        for rows in runs(*first.shape):
+        for rows in node_runs(first):
             said = to_probabilities(_of_fold(opinions.logits[rows], fold), data.multi)
             first[rows] = np.where(known[rows, None], data.truth[rows], said)
         tables = np.empty((data.node_count, 3, len(data.classes)), np.float16)
@@ -264,7 +264,7 @@ def _compacted(links: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
     return used, sparse.csr_array((links.data, positions, links.indptr), (links.shape[0], len(used)))
 
 
-def runs(count: int, classes: int) -> Iterator[np.ndarray]:
-    """Row numbers in runs that are cheap to hold."""
-    step = max(256, 8 * CHUNK // classes)
-    return (np.arange(start, min(start + step, count)) for start in range(0, count, step))
+def node_runs(table: np.ndarray) -> Iterator[np.ndarray]:
+    """The row numbers of a [nodes, classes] array, in runs that are cheap to hold."""
+    step = max(256, 8 * CHUNK // table.shape[1])
+    return (np.arange(start, min(start + step, len(table))) for start in range(0, len(table), step))

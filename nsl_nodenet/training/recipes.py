@@ -12,7 +12,7 @@ import numpy as np
 from nsl_nodenet.serving.link_network import LinkNetwork
 from nsl_nodenet.serving.network import to_probabilities
 from nsl_nodenet.training.data import TrainingData
-from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network, runs, validated
+from nsl_nodenet.training.link_tables import Links, LinkTables, fit_link_network, node_runs, validated
 from nsl_nodenet.training.student import Lessons, Student
 from nsl_nodenet.training.teachers import Opinions
 from nsl_nodenet.training.validation import to_logits
@@ -146,7 +146,7 @@ class TaughtRecipe:
         if tables is None:
             return None
         probabilities = np.empty_like(self._answer)
-        for rows in runs(*probabilities.shape):
+        for rows in node_runs(probabilities):
             probabilities[rows] = to_probabilities(
                 self._answer[rows].astype(np.float32) + self._shift, data.multi
             )
@@ -155,7 +155,7 @@ class TaughtRecipe:
     def _graphs_answer(self, tables: LinkTables | None) -> np.ndarray:
         """Logits for every node, float16."""
         answer = np.empty(self._data.truth.shape, np.float16)
-        for rows in runs(*answer.shape):
+        for rows in node_runs(answer):
             if tables is None:
                 answer[rows] = self._opinions.own(rows, self._data.train)
             else:
@@ -174,7 +174,7 @@ class TaughtRecipe:
         targets = np.empty_like(self._answer)
         # Without this, softening would hand the labels of small classes over to large ones.
         evening = 0 if data.multi else 0.5 * np.log(np.maximum(data.class_sizes, 1), dtype=np.float32)
-        for rows in runs(*targets.shape):
+        for rows in node_runs(targets):
             labelled = known[rows, None]
             said = to_probabilities(self._answer[rows].astype(np.float32) - labelled * evening, data.multi)
             said += labelled * np.float32(1 - softening) * (data.truth[rows] - said)
