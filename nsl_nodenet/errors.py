@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-# The flags that are not their keyword with hyphens.
-_FLAGS = {"types": "type", "max_neighbors": "max_nbrs"} | {
-    name: name for name in ("id_feature_name", "embedding_feature_name")  # as NSL spells them
+# The flags that are not their keyword with hyphens. NSL's keep their underscores.
+_FLAGS = {
+    "types": "type",
+    "max_neighbors": "max_nbrs",
+    "id_feature_name": "id_feature_name",
+    "embedding_feature_name": "embedding_feature_name",
 }
 _on_command_line = False
 
