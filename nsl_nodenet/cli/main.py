@@ -73,6 +73,7 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
     module.add_arguments(parser)
     parser.add_argument("--quiet", "-q", action="store_true", help="print no notes or progress")
     args = parser.parse_command_line(argv)
+    level = log.level
     log.setLevel(logging.WARNING if args.quiet else logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a class name's letters
@@ -98,6 +99,8 @@ def run_command(command: str, argv: Sequence[str], program: str) -> int:
         where = f"{error.filename}: " if error.filename else ""
         advice = " Make room, or write elsewhere." if error.errno in _NO_ROOM else ""
         return _fail(f"{where}{error.strerror or error}.{advice}")
+    finally:
+        log.setLevel(level)
     return status or 0
 
 

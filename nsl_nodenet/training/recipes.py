@@ -20,6 +20,8 @@ from nsl_nodenet.training.validation import to_logits
 ALPHA = (0.1, 0.1, 0.1)
 # The graph's part in a labelled node's target at first. It softens labels that nothing else supports.
 _SOFTENING = 0.6
+# Its own label's part in the answer that is stored for a labelled node. Above a half, the label always leads.
+_OWN_LABEL = 0.6
 # The share of every target that is spread over all classes.
 _SMOOTHING = 0.04
 # The lengths of the later runs, as shares of the first.
@@ -147,9 +149,8 @@ class TaughtRecipe:
             return None
         probabilities = np.empty_like(self._answer)
         for rows in node_runs(probabilities):
-            probabilities[rows] = to_probabilities(
-                self._answer[rows].astype(np.float32) + self._shift, data.multi
-            )
+            said = to_probabilities(self._answer[rows].astype(np.float32) + self._shift, data.multi)
+            probabilities[rows] = said + _OWN_LABEL * data.learnable[rows, None] * (data.truth[rows] - said)
         return GraphAnswer(probabilities, tables)
 
     def _graphs_answer(self, tables: LinkTables | None) -> np.ndarray:

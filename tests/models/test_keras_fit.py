@@ -201,6 +201,7 @@ def test_mistakes_are_explained(build, options, message, folder):
 def test_the_examples_of_the_nsl_page_run(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "nsl.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
+    keras.utils.set_random_seed(0)
     variables = {}
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, variables)

@@ -159,3 +159,11 @@ def test_with_few_labels_columns_of_noise_do_not_drown_the_text():
         NodeNet().fit(t[:120], label=LABELS[:120]).score(t[120:], LABELS[120:600]) for t in (plain, noisy)
     )
     assert drowned > clean - 0.05 > 0.5
+
+
+def test_a_labelled_document_keeps_its_label_even_against_its_links(agreeing):
+    row = np.flatnonzero(agreeing.roles == Role.TRAIN)[0]
+    codes = np.where(NODES == row, (LABELS + 1) % CLASSES, LABELS)
+    graph = replace(agreeing, labels=Labels.from_codes(codes, agreeing.labels.classes))
+    probabilities = NodeNet().fit(graph).predict_proba(graph)[row]
+    assert probabilities[[codes[row], LABELS[row]]] == pytest.approx([0.6, 0.4], abs=0.03)
