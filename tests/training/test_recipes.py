@@ -163,7 +163,7 @@ def test_with_few_labels_columns_of_noise_do_not_drown_the_text():
 
 def test_a_labelled_document_keeps_its_label_even_against_its_links(agreeing):
     row = np.flatnonzero(agreeing.roles == Role.TRAIN)[0]
-    codes = np.where(NODES == row, (LABELS + 1) % CLASSES, LABELS)
+    codes = np.where(row == NODES, (LABELS + 1) % CLASSES, LABELS)
     graph = replace(agreeing, labels=Labels.from_codes(codes, agreeing.labels.classes))
     probabilities = NodeNet().fit(graph).predict_proba(graph)[row]
     assert probabilities[[codes[row], LABELS[row]]] == pytest.approx([0.6, 0.4], abs=0.03)
