@@ -25,7 +25,7 @@ class Statistics:
     Attributes:
         nodes, edges: Of the training graph. An undirected edge counts twice.
         labels: The number of training nodes.
-        width, filled: The number of features, and how many of them a node has on average.
+        width, filled: The number of features, and how many a node has on average, a text model's aside.
     """
 
     nodes: int

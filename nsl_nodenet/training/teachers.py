@@ -62,7 +62,9 @@ def with_lighter_extras(encoder: Encoder) -> list[Encoder]:
     With few labels, columns such as authors or the journal are mostly noise that drowns the text.
     """
     is_main = [transform.spec.kind is Kind.TEXT for transform in encoder.transforms]
-    is_main[-1] |= encoder.text_model is not None
+    if encoder.text_model is not None:
+        # Each of its hundreds of values takes a full step in every batch, which would outrun the words.
+        encoder, is_main[-1] = replace(encoder, gains=(*encoder.gains[:-1], 0.4 * encoder.gains[-1])), True
     shares = _EXTRA_SHARES if any(is_main) and not all(is_main) else ()
     lighter = (
         tuple(np.where(is_main, encoder.gains, share * np.array(encoder.gains)).tolist()) for share in shares
