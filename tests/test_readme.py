@@ -22,8 +22,9 @@ def two_files(tmp_path, monkeypatch):
     topics = list(WORDS) * 60
     titles = [" ".join(rng.choice([*WORDS[topic], "study", "field"], 8)) for topic in topics]
     ids = [f"p{row}" for row in range(len(topics))]
-    pd.DataFrame({"id": ids, "title": titles, "topic": topics}).to_csv("papers.csv", index=False)
-    pd.DataFrame({"source": ids[2:], "target": ids[:-2]}).to_csv("citations.csv", index=False)
+    references = [";".join(ids[row % 2 : row : 2][-2:]) for row in range(len(ids))]
+    papers = pd.DataFrame({"id": ids, "title": titles, "references": references, "topic": topics})
+    papers.to_csv("papers.csv", index=False)
     Path("new.csv").write_text("id,title\na,Gill and fin of reef dwellers\nb,A nest lined with feather\n")
 
 
@@ -37,6 +38,7 @@ def test_the_python_example():
     variables = {}
     exec(re.search(r"```python\n(.*?)```", README, re.DOTALL)[1], variables)
     assert list(variables["model"].predict("new.csv")) == ["fish", "birds"]
+    assert variables["model"].card_["data"]["edges"] > 200
     assert Path("saved_models/papers/1/saved_model.pb").is_file()
 
 
