@@ -96,6 +96,7 @@ def fit(
     usual = Usual.fit(model, graph, source.chunks, split)
 
     if finishes := split.dealt and settings.refit:
+        del model, predicted  # on a large graph they take much memory
         trained = trained.finished()
     known = lineage.known_documents(source, split, trained.in_graph, finishes, continued)
     model = replace(trained.model, known=known, decisions=decisions, usual=usual)

@@ -71,7 +71,8 @@ class Trained:
         checkpoints: Checkpoints,
     ) -> None:
         self._source, self._split, self._settings = source, split, settings
-        self._data, self._recipe, self._selection, self._checkpoints = data, recipe, selection, checkpoints
+        self._data, self._recipe, self._selection = data, recipe, selection
+        self.discard_checkpoint = checkpoints.discard
         student = selection.student
         self.features: Features = student.features
         self.runs: list[Run] = student.trainer.runs
@@ -98,11 +99,9 @@ class Trained:
         roles = np.where(self._source.graph.labels.known, Role.TRAIN, Role.UNLABELLED).astype(np.int8)
         if ((self._split.roles == Role.TEST) | (self._split.roles == Role.NEW)).any():
             everything = training_data(self._source.graph, replace(self._split, roles=roles))
+            del self.model  # its table of links is as large as the one to come
             self._learn("with all labels", everything, self._data.learnable)
         return self
-
-    def discard_checkpoint(self) -> None:
-        self._checkpoints.discard()
 
     def _learn(self, name: str, data: TrainingData, learnt: np.ndarray) -> None:
         selection = self._selection
