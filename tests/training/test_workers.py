@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 NOTES = (
     "Waiting for all 2 workers",
     "demo (synthetic): ",
-    "  The demo ",
+    "  demo is synthetic",
     "Streaming ",
     "Split: ",
     "Resuming from ",
