@@ -3,13 +3,11 @@
 Keras is checked only when it is asked for, since a SavedModel loads beside any Keras.
 """
 
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.garbage import collector_paused
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN announces itself whatever the log level, and makes results depend on the thread schedule.
@@ -19,19 +17,8 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Searching the new modules for garbage, over and over, would be a fifth of the import."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-with _collector_paused():
+# Searching the new modules for garbage, over and over, would be a fifth of the import.
+with collector_paused():
     import tensorflow as tf
 
 tf.get_logger().setLevel("ERROR")

@@ -1,9 +1,8 @@
 """JSON as people and APIs give it: one record per line, an array, or pages with the rows inside."""
 
-import gc
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from types import NoneType
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import json
 
 from nsl_nodenet.errors import InputError
+from nsl_nodenet.garbage import collector_paused
 from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.headers import HeaderClues
@@ -53,7 +53,8 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
             read = partial(
                 _tables, first_line=first_line, name=file.name, keys=keys, options=options, clues=clues
             )
-            with _collector_paused():
+            # JSON has no cycles, yet its many lists set off searches for them: a tenth of the time or more.
+            with collector_paused():
                 tables = tables or list(read(_texts(text, lines)))
             if any(map(_has_rounded_integers, tables)):
                 tables = list(read(list(map(_strict, _texts(text, lines)))))
@@ -65,18 +66,6 @@ def json_tables(file: InputFile, options: ReadOptions, clues: HeaderClues) -> It
                 check_keys(file.name, "", len(seen), rows, size // 8)
                 columns = dict.fromkeys(seen, table.empty_column()) | table.columns
                 yield replace(table, columns=columns, notes=notes)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """JSON has no cycles, yet its many lists set off searches for them: a tenth of the time or more."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _blocks(file: InputFile, encoding: str) -> Iterator[tuple[str, int, int]]:
