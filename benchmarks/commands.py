@@ -1,128 +1,136 @@
-"""Time and memory of every command and Python call, on generated inputs of two sizes, and of `train cora`."""
+"""The seconds that every command and Python call takes, beside the least that its job needs."""
 
 import argparse
 import json
-import statistics
+import socket
+import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.commands_inputs import KINDS, Files, write_input
-from benchmarks.harness import Run, hardware, measure, ours, print_table
+from benchmarks.commands_inputs import QUERIES, write_input
+from benchmarks.harness import hardware, measure, ours, print_table
 
-SIZES = (1_000, 10_000)
-QUERIES = 200
-COMPARED = "logistic,gcn"
-PHASES = (
-    "imports",
-    "reading",
-    "fit",
-    "scoring",
-    "decisions",
-    "last pass",
-    "linear baseline",
-    "report",
-    "export",
-)
-CORA_ROUNDS = 3
-CORA_ALLOWANCE = 2.5
-BARE_IMPORT = (
-    "import time; began = time.perf_counter(); import tensorflow; print(time.perf_counter() - began)"
-)
+INPUTS = ("1000", "50000", "cora_text", "acl_aan")
+COMPARED = "linear-svm,mlp"
+HOST = "127.0.0.1"
+TIMED_IMPORT = "import time; began = time.time(); import nsl_nodenet.tf_import; print(time.time() - began)"
+# The peer compares every pair of documents, which takes minutes beyond this many.
+MOST_PAIRED = 50_000
+# For each call, the peer's that stands beside it.
+CALLS = {
+    "read_graph": "read",
+    "diagnose": None,
+    "fit": "fit",
+    "predict": "predict",
+    "predict_proba": "predict",
+    "embed": "predict",
+    "explain": "predict",
+    "evaluate": "predict",
+    "report": None,
+    "export": None,
+    "load": "load",
+}
 
-
-class Cost(NamedTuple):
-    seconds: float
-    gb: float
+# By what was timed and what stands beside it, the seconds of both.
+Timings = dict[tuple[str, str], tuple[float, float | None]]
 
 
-def train(*arguments: object) -> Run:
-    return measure([sys.executable, "-m", "benchmarks.commands_phases", *arguments])
-
-
-def run_commands(files: Files, queries: Path) -> dict[str, Run]:
-    out, graph = files.nodes.parent, [files.nodes, *files.edge_flags]
-    model = out / "model"
+def time_calls(folder: Path) -> Timings:
+    seconds = json.loads(measure([sys.executable, "-m", "benchmarks.commands_calls", folder]).stdout)
     return {
-        "inspect": ours("inspect", *graph),
-        "pack": ours("pack", *graph, "--out", out / "records"),
-        "train": train(*graph, "--out", model),
-        "predict": ours("predict", model, files.nodes, "--out", out / "predictions.csv"),
-        "evaluate": ours("evaluate", model, files.nodes),
-        "compare": ours("compare", *graph, "--seeds", 1, "--methods", COMPARED),
-        "build-graph": ours("build-graph", files.nodes, "--out", out / "links.tsv"),
-        "similar": ours("similar", model, queries, "--among", *graph, "--out", out / "similar.csv"),
+        (f"`{name}()`", f"the peer's {peer}" if peer else ""): (seconds[name], seconds.get(f"peer {peer}"))
+        for name, peer in CALLS.items()
     }
 
 
-def run_calls(files: Files) -> dict[str, Cost]:
-    run = measure([sys.executable, "-m", "benchmarks.commands_calls", *filter(None, files)])
-    return {name: Cost(*cost) for name, cost in json.loads(run.stdout).items()}
+def time_commands(folder: Path, node_count: int, tensorflow: float) -> Timings:
+    """`tensorflow` is the seconds that importing it takes."""
+
+    def peer(job: str) -> float:
+        return measure([sys.executable, "-m", "benchmarks.commands_peer", job, folder]).seconds
+
+    def writing(out: str, *arguments: object) -> float:
+        return ours(*arguments, "--out", folder / out).seconds
+
+    model, nodes = folder / "model", folder / "nodes.csv"
+    graph = [nodes, "--edges", folder / "edges.csv"]
+    new = [model, folder / "new.csv", "--edges", folder / "new_edges.csv"]
+    train = ours("train", *graph, "--out", model, "--json")
+    compare = ours("compare", *graph, "--seeds", 1, "--methods", COMPARED, "--json")
+    fit = json.loads(train.stdout)["fit_seconds"]
+    fits = sum(method["fit_seconds"] for method in json.loads(compare.stdout)["methods"].values())
+    read, predict = peer("read"), peer("predict")
+    return {
+        ("`inspect`", "the peer's read"): (ours("inspect", *graph).seconds, read),
+        ("`pack`", "the peer's read"): (writing("records", "pack", *graph), read),
+        ("`train`", "importing TensorFlow, and the fit"): (train.seconds, tensorflow + fit),
+        ("`compare`", "importing TensorFlow, and the fits"): (compare.seconds, tensorflow + fits),
+        ("`predict`", "the peer's predict"): (writing("predictions.csv", "predict", *new), predict),
+        ("`evaluate`", "the peer's predict"): (ours("evaluate", *new).seconds, predict),
+        ("`build-graph`", "the peer's neighbours"): (
+            writing("links.tsv", "build-graph", nodes),
+            peer("neighbors") if node_count <= MOST_PAIRED else None,
+        ),
+        ("`similar`", "the peer's neighbours"): (
+            writing("similar.csv", "similar", model, folder / "queries.csv", "--among", *graph),
+            peer("similar"),
+        ),
+        ("`serve`, until it answers", "the peer's load"): (time_server_start(model), peer("start")),
+    }
 
 
-def print_growth(title: str, memory: str, small: dict[str, Cost], large: dict[str, Cost]) -> None:
-    header = [title, *(f"{size:,} nodes, s" for size in SIZES), "Growth", f"{memory}, GB"]
-    rows = [
-        [
-            name,
-            f"{a.seconds:.2f}",
-            f"{b.seconds:.2f}",
-            f"{b.seconds / a.seconds:.1f}×",
-            f"{a.gb:z.2f}, {b.gb:z.2f}",
-        ]
-        for name, a, b in zip(small, small.values(), large.values(), strict=True)
-    ]
-    print_table(header, rows)
+def time_server_start(model: Path) -> float:
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "nsl_nodenet", "serve", model, "-q", "--host", HOST, "--port", port]
+    began = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with suppress(ConnectionRefusedError), closing(HTTPConnection(HOST, port)) as connection:
+                    connection.request("GET", f"/v1/models/{model.name}")
+                    if connection.getresponse().status == 200:
+                        return time.perf_counter() - began
+                time.sleep(0.01)
+            raise RuntimeError("The server stopped before it answered.")
+        finally:
+            server.terminate()
 
 
-def print_phases(runs: dict[str, Run]) -> None:
-    rows = []
-    for name, run in runs.items():
-        seconds = [json.loads(run.stdout).get(phase, 0) for phase in PHASES]
-        rows.append([name, *(f"{each:.2f}" for each in (*seconds, run.seconds - sum(seconds), run.seconds))])
-    print_table(["`train`, seconds", *PHASES, "start, exit and the rest", "whole process"], rows)
+def cell(seconds: float, least: float | None) -> str:
+    def shown(value: float) -> str:
+        return f"{value:.2f}" if value < 1 else f"{value:.1f}"
+
+    return shown(seconds) if least is None else f"{shown(seconds)} ({shown(least)})"
 
 
-def benchmark_kind(kind: str, folder: Path) -> dict[str, Run]:
-    """Prints the kind's two tables, and returns its runs of `train`."""
-    queries = write_input(kind, QUERIES, folder / f"{kind}-queries").nodes
-    inputs = [write_input(kind, size, folder / f"{kind}-{size}") for size in SIZES]
-    runs = [run_commands(files, queries) for files in inputs]
-    costs = ({f"`{name}`": Cost(run.seconds, run.peak_gb) for name, run in each.items()} for each in runs)
-    print_growth(f"Command, {KINDS[kind]}", "Peak memory", *costs)
-    print_growth(f"Python call, {KINDS[kind]}", "Added memory", *map(run_calls, inputs))
-    return {f"{KINDS[kind]}, {size:,} nodes": each["train"] for size, each in zip(SIZES, runs, strict=True)}
-
-
-def benchmark_cora(folder: Path) -> dict[str, Run]:
-    """Prints the medians of the plain command, and returns one more run with its phases timed."""
-    arguments = ["cora", "--seed", 100, "--out", folder / "cora"]
-    rounds = []
-    for _ in range(CORA_ROUNDS):
-        bare_import = float(measure([sys.executable, "-c", BARE_IMPORT]).stdout)
-        run = ours("train", *arguments, "--json")
-        fit = json.loads(run.stdout)["fit_seconds"]
-        rounds.append((run.seconds, bare_import, fit, run.seconds - bare_import - fit))
-    medians = [f"{statistics.median(seconds):.2f}" for seconds in zip(*rounds, strict=True)]
-    header = ["`train cora`, s", "`import tensorflow`, s", "Fit, s", "The rest, s", "Allowed, s"]
-    print_table(header, [[*medians, CORA_ALLOWANCE]])
-    return {"Cora": train(*arguments)}
-
-
-def main(parts: Sequence[str]) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        default=INPUTS,
+        help=f"text graphs, or the sizes of generated tables (default: {' '.join(INPUTS)})",
+    )
+    inputs = parser.parse_args().inputs
+    tensorflow = float(measure([sys.executable, "-c", TIMED_IMPORT]).stdout)
+    columns: dict[str, Timings] = {}
+    for name in inputs:
+        with tempfile.TemporaryDirectory() as work:
+            count = write_input(name, folder := Path(work))
+            calls = time_calls(folder)
+            title = f"{'128 numbers' if name.isdigit() else name}, {count:,} nodes"
+            columns[title] = time_commands(folder, count, tensorflow) | calls
     print(hardware())
-    print(f"`compare` runs one seed of {COMPARED}, and `similar` answers {QUERIES} queries.\n")
-    trainings: dict[str, Run] = {}
-    with tempfile.TemporaryDirectory() as name:
-        for part in parts:
-            trainings |= benchmark_cora(Path(name)) if part == "cora" else benchmark_kind(part, Path(name))
-    print_phases(trainings)
+    print(f"`compare` runs one seed of {COMPARED}, and `similar` answers {QUERIES} queries.")
+    print("The peer is pandas and scikit-learn, without the links. Predictions are for as many new nodes.\n")
+    rows = [[*row, *(cell(*each[row]) for each in columns.values())] for row in columns[title]]
+    print_table(["Seconds", "In brackets", *columns], rows)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    everything = ["cora", *KINDS]
-    parser.add_argument("--kinds", nargs="+", choices=everything, default=everything, help="(default: all)")
-    main(parser.parse_args().kinds)
+    main()
