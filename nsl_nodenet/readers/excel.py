@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
 from nsl_nodenet.readers.tables.cells import cells_of, spelled
 from nsl_nodenet.readers.tables.filler import without_filler
-from nsl_nodenet.readers.tables.headers import HEADER_SEARCH_ROWS, HeaderClues, find_header
+from nsl_nodenet.readers.tables.headers import HEADER_ROWS, HeaderClues, find_header
 from nsl_nodenet.readers.tables.table import Table, chunk_rows
 
 
@@ -31,7 +31,7 @@ def sheet_tables(file: InputFile, sheet: str, clues: HeaderClues) -> Iterator[Ta
         rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     where = f"{file.name}, sheet {sheet!r}"
     margin = min((next(n for n, cell in enumerate([*row, 0]) if cell != "") for row in rows), default=0)
-    head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_SEARCH_ROWS]]
+    head = [list(map(spelled, row[margin:])) for row in rows[:HEADER_ROWS]]
     header = find_header(head, clues, where)
     if header is None:
         return
@@ -40,10 +40,10 @@ def sheet_tables(file: InputFile, sheet: str, clues: HeaderClues) -> Iterator[Ta
     def chunks() -> Iterator[Table]:
         for start in range(header.rows_above, len(rows), step):
             columns = zip(*(map(_value, row[margin:]) for row in rows[start : start + step]), strict=True)
-            yield Table.of(dict(zip(header.names, map(cells_of, columns), strict=False)), where, start + 1)
+            table = Table.of(dict(zip(header.names, map(cells_of, columns), strict=False)), where, start + 1)
+            yield replace(table, notes=header.notes(where))
 
-    for table in without_filler(chunks, clues.every_row):
-        yield replace(table, notes=header.notes(where) + table.notes)
+    yield from without_filler(chunks, clues.every_row)
 
 
 def _value(cell: Any) -> Any:

@@ -1,7 +1,7 @@
 """Tables that are already in memory: DataFrames, Arrow tables, lists of dicts and dicts of lists."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ import pyarrow as pa
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Schema
 from nsl_nodenet.readers.limits import MAX_COLUMNS
-from nsl_nodenet.readers.tables.cells import Cells, cells_of, plain_cells
+from nsl_nodenet.readers.tables.cells import Cells, cells_of, plain_cells, spelled
 from nsl_nodenet.readers.tables.names import edge_list_names, name_key
 from nsl_nodenet.readers.tables.nested import record_columns
 from nsl_nodenet.readers.tables.table import Table, column_names
+
+_EDGES = "the edges"
 
 
 def is_from(source: Any, package: str) -> bool:
@@ -63,9 +65,10 @@ def memory_table(source: Any, name: str) -> Table:
     )
 
 
-def memory_edge_table(edges: Any) -> Table:
-    """Also takes rows of (source, target) or (source, target, weight)."""
-    name = "the edges"
+def memory_edge_table(edges: Any, is_node: Callable[[str], bool] = bool) -> Table:
+    """Also takes pairs of ids, with or without a weight, and a dict of each node's neighbours."""
+    if isinstance(edges, Mapping) and _holds_neighbours(edges, is_node):
+        return neighbour_table([[node, *others] for node, others in edges.items()], _EDGES)
     if isinstance(edges, np.ndarray) and edges.ndim == 2:
         if edges.shape == (2, 3) and edges.dtype.kind in "iuf" and not (edges[:, 2] % 1).any():
             raise InputError(
@@ -73,20 +76,35 @@ def memory_edge_table(edges: Any) -> Table:
                 "Give a list of (source, target) or (source, target, weight)."
             )
         columns = edges if len(edges) == 2 and edges.shape[1] > 3 else edges.T
-        return _edge_list(columns, {len(columns)}, name)
-    if isinstance(edges, Iterator) or is_from(edges, "networkx"):
+        return _edge_list(columns, {len(columns)})
+    if isinstance(edges, Iterator | set) or is_from(edges, "networkx"):
         edges = list(edges)
-    if isinstance(edges, list | tuple | set) and all(isinstance(row, list | tuple) for row in edges):
-        return _edge_list(zip_longest(*edges), set(map(len, edges)), name)
+    if isinstance(edges, list | tuple) and all(isinstance(row, list | tuple | np.ndarray) for row in edges):
+        return _edge_list(zip_longest(*edges), set(map(len, edges)))
     if is_from(edges, "pandas") and edges.ndim == 2 and list(edges.columns) in ([0, 1], [0, 1, 2]):
         edges = edges.set_axis(edge_list_names(3)[: edges.shape[1]], axis=1)
-    return memory_table(edges, name)
+    return memory_table(edges, _EDGES)
 
 
-def _edge_list(columns: Iterable[Any], widths: set[int], name: str) -> Table:
+def _edge_list(columns: Iterable[Any], widths: set[int]) -> Table:
     if not widths <= {2, 3}:
         raise InputError("Each edge must be (source, target) or (source, target, weight).")
-    return Table.of(dict(zip(edge_list_names(3), map(cells_of, columns), strict=False)), name, 0)
+    return Table.of(dict(zip(edge_list_names(3), map(cells_of, columns), strict=False)), _EDGES, 0)
+
+
+def _holds_neighbours(edges: Mapping[Any, Any], is_node: Callable[[str], bool]) -> bool:
+    """A dict of columns holds lists too, but its keys are no nodes."""
+    keys = list(islice(edges, 4))
+    return 2 * sum(is_node(spelled(key)) for key in keys) >= max(len(keys), 1) and all(
+        hasattr(others, "__len__") and not isinstance(others, str) for others in edges.values()
+    )
+
+
+def neighbour_table(rows: list[list[Any]], name: str) -> Table:
+    """The edges of rows that are a node and then its neighbours."""
+    sources = [row[0] for row in rows for _ in range(len(row) - 1)]
+    targets = [node for row in rows for node in row[1:]]
+    return Table.of({"source": cells_of(sources), "target": cells_of(targets)}, name)
 
 
 def _frame_table(frame: Any, name: str) -> Table:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,45 +15,56 @@ from nsl_nodenet.readers.text import text_encoding, text_lines
 _CHUNK_ROWS = 512
 
 
+class _Rows(NamedTuple):
+    ids: list[str]
+    features: sparse.csr_array
+    labels: list[str]
+    numbers: list[int]
+    notes: tuple[str, ...]
+
+
 def read_content(files: Sequence[InputFile], encoding: str | None) -> Graph:
     """The nodes of one or more files, without edges."""
-    ids, features, labels = [], [], []
+    chunks: list[_Rows] = []
     place_of: dict[str, tuple[str, int]] = {}
     for file in files:
-        for chunk_ids, chunk_features, chunk_labels, numbers in _chunks(file, encoding, None):
-            for node, number in zip(chunk_ids, numbers, strict=True):
+        for rows in _chunks(file, encoding, None):
+            chunks.append(rows)
+            if rows.features.shape[1] != chunks[0].features.shape[1]:
+                raise InputError(
+                    f"{file.name} and {files[0].name} differ in their features. Give one of them."
+                )
+            for node, number in zip(rows.ids, rows.numbers, strict=True):
                 if node in place_of:
                     raise InputError(
                         f"{file.name}, line {number}: the id {node[:60]!r} is a duplicate of "
                         f"{place_of[node][0]}, line {place_of[node][1]}. Keep one row per node."
                     )
                 place_of[node] = file.name, number
-            ids += chunk_ids
-            labels += chunk_labels
-            features.append(chunk_features)
-        if features[-1].shape[1] != features[0].shape[1]:
-            raise InputError(f"{file.name} and {files[0].name} differ in their features. Give one of them.")
-    column = matrix_column(sparse.vstack(features, format="csr"))
-    name = " + ".join(file.stem for file in files)
-    return edgeless(np.array(ids, object), (column,), Labels.from_names(labels), name=name)
+    return _graph(chunks, " + ".join(file.stem for file in files))
 
 
 def content_documents(file: InputFile, encoding: str | None, width: int) -> Iterator[Graph]:
     """The rows in chunks. They may lack their labels, since the number of features is known."""
-    for ids, features, labels, _ in _chunks(file, encoding, width):
-        column = matrix_column(features)
-        yield edgeless(np.array(ids, object), (column,), Labels.from_names(labels), name=file.name)
+    return (_graph([rows], file.name) for rows in _chunks(file, encoding, width))
 
 
-def _chunks(
-    file: InputFile, encoding: str | None, width: int | None
-) -> Iterator[tuple[list[str], sparse.csr_array, list[str], list[int]]]:
-    """Yields ids, features, labels and line numbers."""
+def _graph(chunks: Sequence[_Rows], name: str) -> Graph:
+    return edgeless(
+        np.array([node for rows in chunks for node in rows.ids], object),
+        (matrix_column(sparse.vstack([rows.features for rows in chunks], format="csr")),),
+        Labels.from_names([label for rows in chunks for label in rows.labels]),
+        name=name,
+        notes=tuple(dict.fromkeys(note for rows in chunks for note in rows.notes)),
+    )
+
+
+def _chunks(file: InputFile, encoding: str | None, width: int | None) -> Iterator[_Rows]:
     with reading(file.name):
-        lines = enumerate(text_lines(file, text_encoding(file, encoding)[0]), 1)
+        encoding, notes = text_encoding(file, encoding)
         rows = (
             (number, line.rstrip("\r\n") if "\t" in line else "\t".join(line.split()))
-            for number, line in lines
+            for number, line in enumerate(text_lines(file, encoding), 1)
             if not line.isspace()
         )
         first = next(rows, (1, ""))
@@ -75,7 +87,7 @@ def _chunks(
             features = _single_digits(cells, width)
             if features is None:
                 features = _any_numbers(cells, width, numbers, file.name)
-            yield ids, features, labels, numbers
+            yield _Rows(ids, features, labels, numbers, notes)
 
 
 def _single_digits(rows: list[str], width: int) -> sparse.csr_array | None:

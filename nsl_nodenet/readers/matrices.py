@@ -22,12 +22,17 @@ def checked_csr(data: Any, indices: Any, indptr: Any, shape: Any) -> sparse.csr_
     return matrix
 
 
+def as_array(tensor: Any) -> np.ndarray:
+    """PyTorch's tensors may be on a GPU, or be tracked for gradients."""
+    return np.asarray(tensor.detach().cpu() if hasattr(tensor, "detach") else tensor)
+
+
 def as_matrix(source: Any) -> Any:
     """The source as a NumPy or SciPy array if it is one, or rows of numbers; else None."""
     if sparse.issparse(source):
         return source
-    if isinstance(source, np.ndarray) or hasattr(source, "numpy"):  # a tensor
-        return np.asarray(source)
+    if isinstance(source, np.ndarray) or hasattr(type(source), "numpy"):  # a tensor, and not a column's name
+        return as_array(source)
     if isinstance(source, list | tuple) and source and isinstance(source[0], list | tuple | np.ndarray):
         try:
             return np.array(source, np.float64)

@@ -1,14 +1,14 @@
 """NetworkX graphs, the file formats that NetworkX reads, and adjacency lists, as tables."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile, reading
-from nsl_nodenet.readers.frames import is_from
-from nsl_nodenet.readers.tables.cells import cells_of, spelled
+from nsl_nodenet.readers.frames import is_from, neighbour_table
 from nsl_nodenet.readers.tables.table import Table
 from nsl_nodenet.readers.text import text_encoding, text_lines
 
@@ -21,37 +21,37 @@ def is_network(source: Any) -> bool:
     return is_from(source, "networkx") and hasattr(source, "edges")
 
 
-def read_network(file: InputFile, encoding: str | None) -> Any:
+def read_network(file: InputFile, encoding: str | None) -> tuple[Table, Table, bool]:
+    """The `network_tables` of a file."""
     import networkx as nx
 
+    notes: tuple[str, ...] = ()
     with reading(file.name, nx.NetworkXError, *_DAMAGE), warnings.catch_warnings(action="ignore"):
         if file.format in ("graphml", "gexf"):
             with file.path.open("rb") as stream:
                 network = nx.read_graphml(stream) if file.format == "graphml" else nx.read_gexf(stream)
         else:
-            text = file.path.read_text(text_encoding(file, encoding)[0])
+            encoding, notes = text_encoding(file, encoding)
+            text = file.path.read_text(encoding)
             if file.format == "pajek":
                 lines = [line.strip() for line in text.splitlines() if line.strip() and line[0] != "%"]
                 network = nx.parse_pajek(lines)
             else:
                 network = nx.parse_gml(text, label=None)
+    labels = dict(network.nodes(data="label"))
+    # GML's own ids are mere positions; the nodes' names are in `label`.
+    if file.format == "gml" and len({one for one in labels.values() if isinstance(one, str)}) == len(labels):
+        network = nx.relabel_nodes(network, labels)
     for node, attributes in network.nodes(data=True):
-        for key, default in network.graph.get("node_default", {}).items():
-            attributes.setdefault(key, default)
+        attributes |= network.graph.get("node_default", {}) | attributes
         # Drop how a node is drawn, and a label that only repeats its id.
         attributes.pop({"gexf": "viz", "gml": "graphics"}.get(file.format), None)
         if file.format == "pajek":
             attributes.clear()
-        elif file.format == "gexf" and attributes.get("label") == node:
+        elif file.format != "graphml" and isinstance(node, str) and attributes.get("label") == node:
             del attributes["label"]
-    labels = dict(network.nodes(data="label"))
-    names = {label for label in labels.values() if isinstance(label, str)}
-    if file.format == "gml" and len(names) == len(labels):
-        # GML's own ids are mere positions; the nodes' names are in `label`.
-        network = nx.relabel_nodes(network, labels)
-        for _, attributes in network.nodes(data=True):
-            del attributes["label"]
-    return network
+    nodes, edges, directed = network_tables(network, file.name)
+    return replace(nodes, notes=notes), edges, directed
 
 
 def network_tables(network: Any, name: str) -> tuple[Table, Table, bool]:
@@ -75,37 +75,20 @@ def _record(attributes: dict[Any, Any], **nodes: Any) -> dict[str, Any]:
     return {key: str(node) for key, node in nodes.items()} | renamed
 
 
-def neighbour_table(neighbours: Any, is_node: Callable[[str], bool], name: str) -> Table | None:
-    """The edges in a dict of each node's neighbours, or None if the dict is something else."""
-    if not isinstance(neighbours, Mapping):
-        return None
-    keys = list(islice(neighbours, 4))
-    if 2 * sum(is_node(spelled(key)) for key in keys) < max(len(keys), 1):
-        return None
-    if not all(hasattr(others, "__len__") and not isinstance(others, str) for others in neighbours.values()):
-        return None
-    return _lists_table([[node, *others] for node, others in neighbours.items()], name)
-
-
 def adjacency_list(file: InputFile, encoding: str | None, is_node: Callable[[str], bool]) -> Table | None:
     """The edges of a file whose lines are a node and then its neighbours, or None for a plain edge list."""
     with reading(file.name):
-        lines = text_lines(file, text_encoding(file, encoding)[0])
-        rows = (line.replace(",", " ").split() for line in lines if line.strip() and line[0] not in "#%")
+        encoding, notes = text_encoding(file, encoding)
+        lines = text_lines(file, encoding)
+        rows = (row for line in lines if line[0] not in "#%" and (row := line.replace(",", " ").split()))
         head = list(islice(rows, 200))
         widths = set(map(len, head))
         # An edge list repeats its sources, and its rows differ in length by a weight at most.
         if file.suffix != ".adjlist" and (
             len(widths) < 2
             or widths == {2, 3}
-            or len({row[0] for row in head if row}) < len(head)
+            or len({row[0] for row in head}) < len(head)
             or not all(map(is_node, (head[0][0], head[-1][0])))
         ):
             return None
-        return _lists_table([*head, *filter(None, rows)], file.name)
-
-
-def _lists_table(rows: list[list[Any]], name: str) -> Table:
-    sources = [row[0] for row in rows for _ in range(len(row) - 1)]
-    targets = [node for row in rows for node in row[1:]]
-    return Table.of({"source": cells_of(sources), "target": cells_of(targets)}, name)
+        return replace(neighbour_table([*head, *rows], file.name), notes=notes)

@@ -13,12 +13,19 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
+from pyarrow import ArrowException, csv
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
-from nsl_nodenet.readers.matrices import checked_csr, matrix_graph, published_roles, with_array_edges
+from nsl_nodenet.readers.matrices import (
+    as_array,
+    checked_csr,
+    matrix_graph,
+    published_roles,
+    with_array_edges,
+)
 
 ARRAY_FORMATS = ("npy", "npz", "mtx")
 _DAMAGE = (ValueError, TypeError, KeyError, IndexError, MemoryError, zipfile.BadZipFile, zlib.error)
@@ -74,11 +81,7 @@ def is_graph_data(source: Any) -> bool:
 
 def read_graph_data(data: Any, directed: bool) -> Graph:
     found = {key: getattr(data, key, None) for key in ("x", "y", "edge_index", "edge_weight", *_SPLITS[-1])}
-    arrays = {
-        key: np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-        for key, value in found.items()
-        if value is not None
-    }
+    arrays = {key: as_array(value) for key, value in found.items() if value is not None}
     with reading("the Data object", *_DAMAGE):
         return _graph(arrays, "the Data object", directed)
 
@@ -89,8 +92,6 @@ def is_ogb_folder(files: Sequence[InputFile]) -> bool:
 
 def read_ogb_folder(files: Sequence[InputFile], directed: bool) -> Graph:
     """No file has a header, and nodes are row numbers. Of several splits, the first is used."""
-    from pyarrow import ArrowException, csv
-
     arrays = {}
     for key, pattern in _OGB_FILES.items():
         if file := next((file for file in files if PurePath(file.name).match(f"{pattern}.csv*")), None):

@@ -196,8 +196,7 @@ def _open_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> Any:
     if (paths := as_paths(edges)) is None:
 
         def chunks(clues: HeaderClues, _: bool) -> Iterator[Table]:
-            table = networks.neighbour_table(edges, clues.is_node or bool, "the edges")
-            yield memory_edge_table(edges) if table is None else table
+            yield memory_edge_table(edges, clues.is_node or bool)
 
         return [TablePart("the edges", chunks)]
     files = open_files.enter_context(input_files(paths))

@@ -109,9 +109,9 @@ def _parts_of(file: InputFile, options: ReadOptions) -> list[TablePart]:
             return network_parts(*network, file)
         return [TablePart(file.name, lambda clues, _: json_tables(file, options, clues), file)]
     if file.format in NETWORK_FORMATS:
-        from nsl_nodenet.readers.networks import network_tables, read_network
+        from nsl_nodenet.readers.networks import read_network
 
-        return network_parts(*network_tables(read_network(file, encoding), file.name), file)
+        return network_parts(*read_network(file, encoding), file)
     if file.format in TAGGED_FORMATS:
         from nsl_nodenet.readers.tagged import tagged_table
 

@@ -32,6 +32,8 @@ from nsl_nodenet.readers import read_graph
         (["图神经网络的综述", "数据库系统的查询优化"], "text", ["图神经网络的综述", "数据库系统的查询优化"]),
         ([[0.5, 1], [2, 3], None], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
         (["[0.5, 1]", "[2.  3.]", ""], "matrix", [[0.5, 1], [2, 3], [0, 0]]),
+        (["2019 2020", "5 1234"], "tokens", ["2019;2020", "5;1234"]),
+        ([[[1, 2], [3]], [[5, 6], [7, 8]]], "tokens", ["1, 2;3", "5, 6;7, 8"]),
         ([[4, 17], [9], []], "tokens", ["4;17", "9", ""]),
         ([[4000, 17], [9, 0]], "tokens", ["4000;17", "9;0"]),
         (["['deep nets', 'x']", '["a, b"]'], "tokens", ["deep nets;x", "a, b"]),
@@ -254,3 +256,24 @@ def test_a_split_by_time_holds_out_the_newest(times):
     roles = make_split(graph, SplitOptions(validation_size=0)).roles
     assert roles.tolist() == [Role.NEW, Role.TEST] + [Role.TRAIN] * 8
     assert graph.columns == ()
+
+
+@pytest.mark.parametrize(
+    ("label", "classes"),
+    [
+        (pd.Categorical([7, None, 2]), [2, 7]),
+        (pd.Series([7, None, 2], dtype="Int64"), [2, 7]),
+        (sparse.csr_array([[7], [-1], [2]]), [2, 7]),
+        ([True, -1, False], [False, True]),
+    ],
+)
+def test_labels_with_gaps_keep_their_type(label, classes):
+    graph = read_graph(np.eye(3), label=label)
+    assert repr(graph.schema.typed(graph.labels.classes).tolist()) == repr(classes)
+    assert graph.labels.codes.tolist() == [1, -1, 0]
+
+
+@pytest.mark.parametrize("label", [{"a": "x", "b": "y"}, {"x", "y"}])
+def test_labels_without_an_order_of_rows_are_refused(label):
+    with pytest.raises(InputError, match="in the order of the rows"):
+        read_graph({"id": ["a", "b"]}, label=label)

@@ -178,3 +178,11 @@ for source in {str(write("a.csv", out.getvalue()))!r}, {records!r}:
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["2", "2"]
+
+
+@pytest.mark.parametrize("cells", [["n/a", "true", "0.5"], ["true", "0.5", "n/a"]])
+def test_a_cell_of_a_wide_table_does_not_depend_on_the_first_row(cells):
+    schema = Schema((ColumnSpec("features", Kind.MATRIX, 2, ("a", "b"), "."),))
+    expected = {"n/a": np.nan, "true": 1, "0.5": 0.5}
+    rows = values({"a": cells, "b": [1, 1, 1]}, schema)
+    np.testing.assert_equal(rows, [[expected[cell], 1] for cell in cells])

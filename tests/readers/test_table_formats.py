@@ -10,6 +10,7 @@ import zipfile
 from datetime import date
 
 import networkx as nx
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -310,3 +311,42 @@ def test_any_ids_and_texts_survive_a_csv(tmp_path_factory, rows, delimiter):
     path.write_bytes(text([("id", "text"), *rows], delimiter=delimiter).encode())
     graph = read_graph(path, types={"text": "text"})
     assert list(zip(graph.ids, graph.columns[0].values, strict=True)) == rows
+
+
+def test_a_title_as_wide_as_the_table_is_not_its_header(write):
+    graph = read_graph(write("a.csv", "Export of May, final\n\nid,text\na,some words\nb,other words\n"))
+    assert (graph.ids.tolist(), graph.columns[0].name) == (["a", "b"], "text")
+
+
+def test_spaces_after_the_delimiter_go_and_those_inside_quotes_stay(write):
+    graph = read_graph(write("a.csv", 'id, text\na, "She said, ""no"" twice"\nb,  "x, y z"\n'))
+    assert graph.columns[0].values.tolist() == ['She said, "no" twice', "x, y z"]
+
+
+@pytest.mark.parametrize("delimiter", [",", ", "])
+def test_digits_in_a_wide_file_keep_their_rows_and_labels_stay_strings(delimiter, write):
+    rows = [[*(f"w{n}" for n in range(100)), "topic"]]
+    rows += [["0"] * 99 + [cell, label] for cell, label in [("", "0"), ("12", "1"), ("3", "0")]]
+    graph = read_graph(write("a.csv", "\n".join(map(delimiter.join, rows))))
+    assert graph.columns[0].values.toarray()[1:, 99].tolist() == [12, 3]
+    assert graph.schema.typed(graph.labels.classes).tolist() == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.content", "a\t0\t1\tthéorie générale\nb\t1\t0\tsystèmes\n"),
+        ("a.gml", 'graph [\nnode [ id 0 label "théorie générale" ]\nnode [ id 1 label "systèmes" ]\n]\n'),
+    ],
+)
+def test_a_guessed_encoding_is_reported_in_any_format(name, content, write):
+    assert any("as cp1252" in note for note in read_graph(write(name, content, "cp1252")).notes)
+
+
+def test_a_column_called_numpy_does_not_make_a_table_a_tensor():
+    graph = read_graph(pd.DataFrame({"numpy": [1, 0, 1], "title": ["a b", "c d", "e f"]}))
+    assert [column.name for column in graph.columns] == ["numpy", "title"]
+
+
+def test_edges_may_be_a_list_of_arrays():
+    assert read_graph({"id": ["a", "b", "c"]}, list(np.array([["a", "b"], ["b", "c"]]))).edge_count == 2

@@ -87,7 +87,7 @@ def text_scalar(text: str, like: Cells) -> Any:
     return from_strings([text]).cast(like.type)[0]
 
 
-def take(cells: Cells, rows: np.ndarray) -> Cells:
+def take(cells: Cells | pa.Table, rows: np.ndarray) -> Any:
     """The cells at these row numbers, or where this mask is true."""
     return cells.filter(from_numbers(rows)) if rows.dtype == bool else cells.take(from_numbers(rows))
 

@@ -8,10 +8,10 @@ from nsl_nodenet.graph import Column, ColumnSpec, Graph, Kind, Labels, Schema
 from nsl_nodenet.graph.columns import compact
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.cells import cells_of
-from nsl_nodenet.readers.tables.kinds import read_column, read_wide
 from nsl_nodenet.readers.tables.labels import read_labels
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
+from nsl_nodenet.readers.tables.values import read_column
 
 
 def schema_columns(
@@ -22,13 +22,10 @@ def schema_columns(
     found = {name: table.find(name) for names in wanted for name in names}
     # A column that has the very name of one of the model's cannot stand in for another.
     if missing := [name for name, one in found.items() if one is None or (one != name and one in found)]:
-        raise _lacking(
-            table.name, missing, table.columns, "Add or rename the column; its cells may be empty."
-        )
+        advice = "Add or rename the column; its cells may be empty."
+        raise _lacking(table.name, missing, table.columns, advice)
     return tuple(
-        read_wide(table, [str(found[name]) for name in names], spec, options, notes)
-        if len(names) > 1
-        else read_column(table, str(found[names[0]]), spec, options, notes)
+        read_column(table, [str(found[name]) for name in names], spec, options, notes)
         for spec, names in zip(schema.columns, wanted, strict=True)
     )
 
@@ -92,4 +89,5 @@ def _converted(column: Column, spec: ColumnSpec, where: str, notes: list[str]) -
         ]
     elif column.kind is Kind.MATRIX:
         values = values.sum(axis=1)  # of width 1
-    return read_column(Table.of({spec.name: cells_of(values)}, where), spec.name, spec, ReadOptions(), notes)
+    table = Table.of({spec.name: cells_of(values)}, where)
+    return read_column(table, [spec.name], spec, ReadOptions(), notes)

@@ -17,7 +17,7 @@ from nsl_nodenet.readers.tables.cells import (
     matches,
     without_missing,
 )
-from nsl_nodenet.readers.tables.notation import Notation, Parsed
+from nsl_nodenet.readers.tables.notation import Notation, Parsed, RawColumn
 from nsl_nodenet.readers.tables.table import Table
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\\.?"
@@ -64,11 +64,9 @@ _DATE_ORDER = Notation(
 )
 
 
-def _parse_distinct(
-    table: Table, name: str, options: ReadOptions, stored: str | None
-) -> tuple[np.ndarray, Parsed]:
+def _parse_distinct(column: RawColumn) -> tuple[np.ndarray, Parsed]:
     """Each row's position among the distinct moments, and those as datetime64[s]; NaT is empty or odd."""
-    cells = table.columns[name]
+    cells = column.cells
     typed = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
     codes, distinct = encoded(cells if typed else as_strings(cells))
     known = chunked(distinct) if typed else without_missing(chunked(distinct))
@@ -77,30 +75,26 @@ def _parse_distinct(
             moments = as_numbers(known.cast(arrow_type, safe=False), np.int64, np.iinfo(np.int64).min)
         except pa.ArrowInvalid:
             continue
-        order = _DATE_ORDER.settle(table, options, stored)
-        return codes, Parsed(moments.view("datetime64[us]").astype("datetime64[s]"), order)
-    return codes, _any_moments(table, name, options, stored, codes, known)
+        return codes, Parsed(moments.view("M8[us]").astype("M8[s]"), column.settle(_DATE_ORDER))
+    return codes, _any_moments(column, codes, known)
 
 
-def _any_moments(
-    table: Table, name: str, options: ReadOptions, stored: str | None, codes: np.ndarray, known: Cells
-) -> Parsed:
+def _any_moments(column: RawColumn, codes: np.ndarray, known: Cells) -> Parsed:
     texts = known.to_pylist()
     found = [_YEAR_LAST.fullmatch(text or "") for text in texts]
     unclear = [one if one and len({int(one[1]), int(one[3])} & {*range(13)}) == 2 else None for one in found]
     usual = "dmy" if any(one and one[2] == "." for one in unclear) else None
-    shown = _shown_order(known)
-    order = _DATE_ORDER.settle(table, options, stored, shown, usual, any(unclear))
+    order = column.settle(_DATE_ORDER, _shown_order(known), usual, any(unclear))
     rows = np.flatnonzero(np.array(list(map(bool, unclear)))[codes])
     # A spreadsheet can leave one column in both orders, and then neither is safe for the unclear cells.
     against = next((one for one in map(_order_of, texts) if one and one != order), None)
-    _DATE_ORDER.check(table, name, options, rows, order, against)
+    column.check(_DATE_ORDER, rows, order, against)
     moments, odd = np.full(len(texts), "NaT", "datetime64[s]"), np.zeros(len(texts), bool)
     for code, (text, parts) in enumerate(zip(texts, found, strict=True)):
         try:
             moments[code] = text and _moment(_year_first(parts, _order_of(text) or order) if parts else text)
         except InputError as error:
-            raise table.error(int(np.argmax(codes == code)), name, str(error)) from None
+            raise column.table.error(int(np.argmax(codes == code)), column.name, str(error)) from None
         except (ValueError, OverflowError):
             odd[code] = True
     return Parsed(moments, order, np.flatnonzero(odd[codes]))
@@ -108,12 +102,13 @@ def _any_moments(
 
 def read_moments(table: Table, name: str, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
     """For a column in which an odd cell is a mistake: each row's position among the moments, and those."""
-    codes, parsed = _parse_distinct(table, name, options, None)
-    return codes, parsed.strictly(table, name, "a date like 2024-01-31")
+    column = RawColumn(table, name, options)
+    codes, parsed = _parse_distinct(column)
+    return codes, column.strictly(parsed, "a date like 2024-01-31")
 
 
-def parse_dates(table: Table, name: str, options: ReadOptions, stored: str | None = None) -> Parsed:
-    codes, parsed = _parse_distinct(table, name, options, stored)
+def parse_dates(column: RawColumn) -> Parsed:
+    codes, parsed = _parse_distinct(column)
     moments, days = parsed.values, parsed.values.astype("datetime64[D]")
     texts = np.datetime_as_string(days).astype(object)
     texts[moments != days] = np.datetime_as_string(moments[moments != days])

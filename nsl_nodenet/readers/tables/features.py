@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nsl_nodenet.errors import option
-from nsl_nodenet.graph import Column, Kind, Labels
+from nsl_nodenet.graph import Column, ColumnSpec, Kind, Labels
 from nsl_nodenet.graph.leaks import without_leaks
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables import fields
@@ -23,9 +23,10 @@ from nsl_nodenet.readers.tables.cells import (
     sample,
 )
 from nsl_nodenet.readers.tables.ids import is_id_name, is_index_name
-from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind, read_column, read_wide
+from nsl_nodenet.readers.tables.kinds import WIDE_TABLE_COLUMNS, infer_kind
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table
+from nsl_nodenet.readers.tables.values import read_new_column
 
 _LEAK = "gives the label away"
 # If more columns than this are left out, two short names stand for each reason.
@@ -66,7 +67,7 @@ def feature_columns(
     for name, kind in kinds.items():
         reason = None if name in given else _reason_from_cells(table, name, kind)
         if kind is not None and not reason:
-            column = read_column(table, name, kind, options, notes)
+            column = read_new_column(table, ColumnSpec(name, kind), options, notes)
             reason = None if name in given else _reason_from_values(column)
         if reason:
             left_out[name] = reason
@@ -74,7 +75,9 @@ def feature_columns(
             columns.append(column)
     if wide:
         name = "numbers" if "features" in table.columns else "features"
-        columns.append(read_wide(table, wide, name, options, notes))
+        columns.append(
+            read_new_column(table, ColumnSpec(name, Kind.MATRIX, parts=tuple(wide)), options, notes)
+        )
     features, leaks = without_leaks(columns, labels, given, fields.named(table.columns, fields.PROSE))
     left_out = dict.fromkeys(leaks, _LEAK) | left_out
     return features, [*_notes(features, left_out), *notes]

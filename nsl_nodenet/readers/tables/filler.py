@@ -10,16 +10,9 @@ import pyarrow.compute as pc
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.options import ReadOptions
-from nsl_nodenet.readers.tables.cells import (
-    Cells,
-    as_strings,
-    filled_mask,
-    is_string,
-    mask,
-    spelled,
-    text_scalar,
-)
+from nsl_nodenet.readers.tables.cells import as_strings, filled_mask, is_string, mask, spelled, text_scalar
 from nsl_nodenet.readers.tables.headers import is_number
+from nsl_nodenet.readers.tables.notation import RawColumn
 from nsl_nodenet.readers.tables.numbers import number_share, parse_numbers
 from nsl_nodenet.readers.tables.table import Table
 
@@ -33,9 +26,13 @@ def without_filler(chunks: Callable[[], Iterable[Table]], keep_empty: bool) -> I
     """
     last = None
     for chunk in filter(len, chunks()):
-        filler = np.zeros(len(chunk), bool) if keep_empty else _in_every_column(chunk, _is_empty)
+        filler = (
+            np.zeros(len(chunk), bool) if keep_empty else _rows_like(chunk, dict.fromkeys(chunk.columns, ""))
+        )
         if len(chunk.columns) > 1 and not all(map(is_number, chunk.columns)):
-            filler |= _in_every_column(chunk, _repeats_name)
+            # Files that were run together keep their headers.
+            header = {name: "" if name.startswith("Unnamed: ") else name for name in chunk.columns}
+            filler |= _rows_like(chunk, header)
         if last is None and _starts_with_units(chunk, keep_empty):
             filler[0] = True
             chunk = replace(chunk, notes=(*chunk.notes, f"Left out {chunk.place(0)}, which holds units."))
@@ -50,26 +47,17 @@ def without_filler(chunks: Callable[[], Iterable[Table]], keep_empty: bool) -> I
         yield last
 
 
-def _in_every_column(table: Table, test: Callable[[str, Cells], np.ndarray]) -> np.ndarray:
-    rows = np.ones(len(table), bool)
+def _rows_like(table: Table, row: dict[str, str]) -> np.ndarray:
+    """Which rows hold just these cells."""
+    alike = np.ones(len(table), bool)
     for name, cells in table.columns.items():
-        rows &= test(name, cells)
-        if not rows.any():
+        if row[name]:
+            alike &= is_string(cells.type) and mask(pc.equal(cells, text_scalar(row[name], cells)))
+        else:
+            alike &= ~filled_mask(cells)
+        if not alike.any():
             break
-    return rows
-
-
-def _is_empty(_: str, cells: Cells) -> np.ndarray:
-    return ~filled_mask(cells)
-
-
-def _repeats_name(name: str, cells: Cells) -> np.ndarray:
-    """Files that were run together keep their headers."""
-    if name.startswith("Unnamed: "):
-        return ~filled_mask(cells)
-    if not is_string(cells.type):
-        return np.zeros(len(cells), bool)
-    return mask(pc.equal(cells, text_scalar(name, cells)))
+    return alike
 
 
 def _row(table: Table, row: int) -> Iterator[str]:
@@ -104,7 +92,8 @@ def _ends_in_totals(table: Table, chunks: Callable[[], Iterable[Table]]) -> bool
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
+    options = ReadOptions(decimal="," if table.delimiter == ";" else ".")
     try:
-        return parse_numbers(table, name, ReadOptions(decimal="," if table.delimiter == ";" else ".")).values
+        return np.asarray(parse_numbers(RawColumn(table, name, options)).values)
     except InputError:  # an infinite value, in a column that may never be read as numbers
         return np.full(len(table), np.nan)

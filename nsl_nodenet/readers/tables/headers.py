@@ -12,7 +12,8 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.tables.names import edge_ends, edge_list_names, listed, name_key
 from nsl_nodenet.readers.tables.table import column_names
 
-HEADER_SEARCH_ROWS = 30
+# The header is looked for among this many rows.
+HEADER_ROWS = 30
 _LABEL_LIST = ["id", "label"]
 
 
@@ -24,9 +25,9 @@ def _has_numbers(row: Sequence[str]) -> bool:
     return any(map(is_number, row))
 
 
-def is_comment(row: Sequence[str]) -> bool:
-    """A remark or a code fence, rather than cells."""
-    return bool(row) and bool(re.match(r"[#%]+(\s|$)|```", row[0]))
+def is_comment(start: str) -> bool:
+    """Whether a row that starts so is a remark or a code fence, rather than cells."""
+    return bool(re.match(r"[#%]+(\s|$)|```", start))
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class HeaderClues:
             if filled[number] > 1 and any(map(self.is_name, row)):
                 return number
             if widths.get(number, -1) >= typical:
+                # A title with a comma is as wide as a narrow table, but a blank row sets it apart.
+                below = next((one for one in widths if one > number), number)
+                if below > number + 1 and filled[below] > 1 and any(map(self.is_name, rows[below])):
+                    return below
                 # A header that leaves some columns unnamed is narrower than the data, as a title is.
                 below_names = number - 1 in widths and filled[number - 1] > max(1, typical / 2)
                 return number - (below_names and _has_numbers(row) and not _has_numbers(rows[number - 1]))
@@ -86,7 +91,7 @@ class HeaderClues:
 
     def _is_remark(self, row: Sequence[str]) -> bool:
         """Above nodes, a cell that is just `#` names the row numbers."""
-        return is_comment(row) and not (self.is_node is None and row[0] == "#" and any(row[1:]))
+        return is_comment(row[0]) and not (self.is_node is None and row[0] == "#" and any(row[1:]))
 
     def is_edge(self, row: Sequence[str]) -> bool:
         """Whether the first row of an edge table is already an edge."""
@@ -103,6 +108,11 @@ class Header(NamedTuple):
     rows_above: int
     implied: bool = False
 
+    @property
+    def least_cells(self) -> int:
+        """An edge list without a header may leave out weights."""
+        return max(2, len(self.names) - 1) if self.implied else len(self.names)
+
     def notes(self, where: str) -> tuple[str, ...]:
         if self.implied and self.names == _LABEL_LIST:
             return (f"{where} has no header, so its columns are taken to be 'id' and 'label'.",)
@@ -117,21 +127,17 @@ def find_header(rows: Sequence[Sequence[str]], clues: HeaderClues, where: str) -
     first = list(rows[start])
     if clues.is_edge(first):
         # A list in which only some edges have weights starts at its first edge, however short.
-        while start and clues.is_edge(rows[start - 1]) and not is_comment(rows[start - 1]):
+        while start and clues.is_edge(rows[start - 1]) and not is_comment(rows[start - 1][0]):
             start -= 1
         return Header(edge_list_names(len(first)), start, implied=True)
-    below = list(
-        zip(*(row for row in rows[start + 1 :] if len(row) == len(first) and row != first), strict=True)
-    )
+    data = (row for row in rows[start + 1 :] if len(row) == len(first) and row != first)
+    below = list(zip(*data, strict=True))
     if clues.is_node is not None:
         if len(first) > 1 and first[0] == first[1]:
             first[:2] = edge_list_names(2)[:2]
     elif not any(map(clues.is_name, first)) and _is_data(first, below):
-        if (
-            len(below) == 2
-            and " " not in first[0]
-            and len(set(below[1])) < len(set(below[0])) == len(below[0])
-        ):
+        distinct = [len(set(column)) for column in below]
+        if len(below) == 2 and " " not in first[0] and distinct[1] < distinct[0] == len(below[0]):
             return Header(_LABEL_LIST, start, implied=True)
         raise InputError(
             f"{where} seems to have no header: its first row, {listed(first, 3)}, looks like the rows below "

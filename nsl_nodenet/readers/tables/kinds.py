@@ -1,39 +1,26 @@
-"""Telling a column's kind from its cells, and reading it as that kind."""
+"""Telling a column's kind from its cells."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
-from nsl_nodenet.errors import option
-from nsl_nodenet.graph import Column, ColumnSpec, Kind
-from nsl_nodenet.graph.columns import compact
-from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.graph import Kind
 from nsl_nodenet.readers.tables import lists
 from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_strings,
-    chunked,
-    composed,
-    encoded,
     is_list,
     is_numeric,
-    is_string,
     lengths,
     matches,
     sample,
-    spelled,
     without_missing,
 )
-from nsl_nodenet.readers.tables.dates import date_share, parse_dates
+from nsl_nodenet.readers.tables.dates import date_share
 from nsl_nodenet.readers.tables.names import name_key
-from nsl_nodenet.readers.tables.notation import Parsed
-from nsl_nodenet.readers.tables.numbers import FALSE, TRUE, number_share, parse_booleans, parse_numbers
-from nsl_nodenet.readers.tables.table import Table
+from nsl_nodenet.readers.tables.numbers import FALSE, TRUE, number_share
 
 # This many numeric columns are read as one matrix.
 WIDE_TABLE_COLUMNS = 100
@@ -110,70 +97,10 @@ def _list_kind(name: str, cells: Cells) -> Kind:
         return Kind.TOKENS
     if (values != np.round(values)).any() or values.min() < 0 or (values.max() <= 1 and counts.max() > 2):
         return Kind.MATRIX
-    if len(set(counts) - {0}) > 1 or re.search("token|ids$|tags", name_key(name)):
+    ragged = len(set(counts) - {0}) > 1 or len(values) % np.count_nonzero(counts)  # lists may hold lists
+    if ragged or re.search("token|ids$|tags", name_key(name)):
         return Kind.TOKENS
     # Whole numbers that line up are counts or pixels, unless they are large and zeros only pad them.
     filled = values.reshape(np.count_nonzero(counts), -1) > 0
     padded = (filled[:, :-1] >= filled[:, 1:]).all() or (filled[:, :-1] <= filled[:, 1:]).all()
     return Kind.TOKENS if values.max() > _LARGEST_PIXEL and padded else Kind.MATRIX
-
-
-def read_column(
-    table: Table, name: str, wanted: Kind | ColumnSpec, options: ReadOptions, notes: list[str]
-) -> Column:
-    """The column as that kind, or as a model's column. Cells that do not fit are told of in `notes`."""
-    cells = table.columns[name]
-    is_known = isinstance(wanted, ColumnSpec)
-    spec = wanted if isinstance(wanted, ColumnSpec) else ColumnSpec(name, wanted)
-    if spec.kind is Kind.MATRIX:
-        remedy = "" if is_known else f", or give {option('types', {name: 'tokens'})}"
-        return spec.column(compact(lists.read_matrix(table, name, spec.width if is_known else None, remedy)))
-    if spec.kind is Kind.TOKENS:
-        spec = spec if is_known else replace(spec, notation=lists.list_separators(cells))
-        return spec.column(lists.read_tokens(cells, spec))
-    if spec.kind in (Kind.TEXT, Kind.CATEGORY):
-        strings = lists.as_text(cells)
-        if spec.kind is Kind.TEXT:
-            return spec.column(composed(strings))
-        codes, distinct = encoded(strings)
-        return spec.column(composed(chunked(pc.utf8_trim_whitespace(distinct)))[codes])
-    parsed = _parse(table, name, spec, options, notes)
-    spec = spec if is_known else replace(spec, notation=parsed.notation)
-    return spec.column(parsed.values if spec.kind is Kind.DATE else parsed.values.astype(np.float32))
-
-
-def _parse(table: Table, name: str, spec: ColumnSpec, options: ReadOptions, notes: list[str]) -> Parsed:
-    if spec.kind is Kind.BOOLEAN:
-        parsed = parse_booleans(table, name)
-    else:
-        parsed = (parse_dates if spec.kind is Kind.DATE else parse_numbers)(
-            table, name, options, spec.notation
-        )
-    opening = f"In column {spec.name!r}, cells that are not clearly a {spec.kind} count as empty"
-    if len(parsed.odd) and not any(note.startswith(opening) for note in notes):
-        row = int(parsed.odd[0])
-        cell = spelled(table.columns[name][row].as_py())[:60]
-        notes.append(f"{opening}, such as {cell!r} ({table.place(row)}).")
-    return parsed
-
-
-def read_wide(
-    table: Table, names: Sequence[str], wanted: str | ColumnSpec, options: ReadOptions, notes: list[str]
-) -> Column:
-    """Many numeric or boolean columns as one matrix with that name, or as a model's matrix."""
-    spec = ColumnSpec(wanted, Kind.MATRIX, len(names), tuple(names)) if isinstance(wanted, str) else wanted
-    rows, values, marks = [], [], []
-    for name in names:  # only one of them is ever dense
-        cells = table.columns[name]
-        first = cells.drop_null()[:1].to_pylist() if is_string(cells.type) else []
-        is_boolean = first and re.fullmatch(f"{TRUE}|{FALSE}", first[0].strip(), re.IGNORECASE)
-        parsed = _parse(
-            table, name, replace(spec, kind=Kind.BOOLEAN if is_boolean else Kind.NUMBER), options, notes
-        )
-        rows.append(np.flatnonzero(parsed.values != 0).astype(np.int32))
-        values.append(parsed.values[rows[-1]].astype(np.float32))
-        marks.append(parsed.notation or "")
-    parts = (np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
-    if isinstance(wanted, str):
-        spec = replace(spec, notation=max(filter(None, sorted(set(marks))), key=marks.count, default=""))
-    return spec.column(compact(sparse.csc_array(parts, shape=(len(table), len(names)))))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -19,10 +19,12 @@ from nsl_nodenet.readers.tables.cells import as_strings, encoded, is_list, sampl
 from nsl_nodenet.readers.tables.classes import are_indicators, class_key, split_cells, usual_spellings
 from nsl_nodenet.readers.tables.lists import bracketed_items
 from nsl_nodenet.readers.tables.names import listed
+from nsl_nodenet.readers.tables.notation import RawColumn
 from nsl_nodenet.readers.tables.numbers import parse_booleans
 from nsl_nodenet.readers.tables.table import Table
 
-_LABEL_KEYS = (
+# The surest names first.
+LABEL_KEYS = (
     "label labels labelv class classes classlabel",
     "target y category categories topic topics subject",
 )
@@ -35,7 +37,7 @@ def choose_label(
 ) -> tuple[str | None, str]:
     """The one column that is named like a label and holds classes, if any, and a sentence that says so."""
     single_class = None
-    for keys in _LABEL_KEYS:
+    for keys in LABEL_KEYS:
         counts = {name: _class_count(table, name) for name in table.named(keys) if name not in taken}
         fitting = [name for name, count in counts.items() if count and count > 1]
         if len(fitting) == 1:
@@ -74,7 +76,8 @@ def read_labels(
 ) -> tuple[Labels, list[str]]:
     """Labels from one column, or from a 0/1 column per class. `classes` are those a model knows."""
     if len(names) > 1:
-        ticks = [parse_booleans(table, name).strictly(table, name, "true or false") == 1 for name in names]
+        columns = (RawColumn(table, name, options) for name in names)
+        ticks = [column.strictly(parse_booleans(column), "true or false") == 1 for column in columns]
         patterns, codes = np.unique(np.column_stack(ticks), axis=0, return_inverse=True)
         return _labels([list(compress(names, row)) for row in patterns], codes.ravel()), []
     cells, separator, notes = table.columns[names[0]], options.label_separator, []
@@ -82,7 +85,8 @@ def read_labels(
         codes, values = _distinct(cells.to_pylist())
         sets = [[name for item in items if (name := _trimmed(item))] for items in values]
     else:
-        codes, distinct = encoded(cells)
+        # Labels from a CSV are strings, although a wide one keeps its digits as bytes.
+        codes, distinct = encoded(as_strings(cells) if table.delimiter else cells)
         values = [(value,) for value in distinct.to_pylist()]
         sets, separator = split_cells([_trimmed(value) for (value,) in values], separator, classes)
     if separator not in (options.label_separator, "none"):
@@ -122,12 +126,19 @@ def array_labels(values: Any, node_count: int, where: str) -> Labels:
 
     -1, NaN, None and "" are unlabelled. Strings are class names as they stand.
     """
+    if isinstance(values, Mapping | Set):
+        raise InputError(
+            f"{where}: the labels are a {type(values).__name__}. Give a list with one per node, in the "
+            "order of the rows."
+        )
     names = getattr(values, "columns", None)
-    if hasattr(values, "isna"):  # pandas has missing values of its own
-        values = values.astype(object).to_numpy(na_value=None) if values.ndim == 1 else values.to_numpy()
+    if hasattr(values, "isna") and values.ndim == 1:
+        values = values.astype(object)  # or pandas would turn whole numbers with gaps into floats
     if not sparse.issparse(values):
         is_sequence = np.iterable(values) and not hasattr(values, "__array__")
         values = np.fromiter(values, object) if is_sequence else np.asarray(values)
+    elif values.ndim == 1 or values.shape[1] == 1:
+        values = values.toarray()
     if values.ndim not in (1, 2) or values.shape[0] != node_count:
         raise InputError(
             f"{where}: the labels have shape {values.shape} for {node_count:,} nodes. "
@@ -136,8 +147,8 @@ def array_labels(values: Any, node_count: int, where: str) -> Labels:
     if values.ndim == 2 and values.shape[1] > 1:
         return _matrix_labels(values, names, where)
     codes, distinct = _distinct(values.ravel().tolist())
-    sets = [[name for item in items if (name := spelled(item)) and item != -1] for items in distinct]
-    return _typed_labels(sets, codes, distinct, ())
+    distinct = [tuple(item for item in items if spelled(item) and item != -1) for items in distinct]
+    return _typed_labels([list(map(spelled, items)) for items in distinct], codes, distinct, ())
 
 
 def _matrix_labels(values: Any, names: Any, where: str) -> Labels:
@@ -181,7 +192,5 @@ def _typed_labels(
 
 
 def _labels(sets: list[list[str]], codes: np.ndarray) -> Labels:
-    if any(len(set(names)) > 1 for names in sets):
-        return Labels.from_sets(sets).take(codes)
-    distinct = Labels.from_names([names[0] if names else "" for names in sets])
-    return Labels.from_codes(distinct.codes[codes], distinct.classes)
+    """`sets` are the names in each distinct cell, and `codes` says which of those each row has."""
+    return replace(Labels.from_sets(sets).take(codes), multi=any(len(set(names)) > 1 for names in sets))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,19 +18,12 @@ _SEARCHED_COLUMNS = 100
 class Parsed(NamedTuple):
     """A column's values, the notation they were read in, and the rows whose cells did not fit."""
 
-    values: np.ndarray
+    values: Any
     notation: str | None = None
     odd: np.ndarray = np.zeros(0, int)
 
-    def strictly(self, table: Table, name: str, expected: str, remedy: str = "") -> np.ndarray:
-        if len(self.odd):
-            cell = spelled(table.columns[name][int(self.odd[0])].as_py())[:60]
-            raise table.error(self.odd[0], name, f"{cell!r} is not {expected}. Correct or empty it{remedy}.")
-        return self.values
 
-
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """Something that is written in one of two ways.
 
     Attributes:
@@ -44,48 +37,64 @@ class Notation:
     doubt: str
     shown_by: Callable[[Cells], str | None]
 
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A column that is about to be parsed. `stored` is a model's `ColumnSpec.notation`; None in training."""
+
+    table: Table
+    name: str
+    options: ReadOptions
+    stored: str | None = None
+
+    @property
+    def cells(self) -> Cells:
+        return self.table.columns[self.name]
+
+    def cell(self, row: int) -> str:
+        """For a message."""
+        return spelled(self.cells[int(row)].as_py())[:60]
+
+    def strictly(self, parsed: Parsed, expected: str, remedy: str = "") -> np.ndarray:
+        """The values of a column in which an odd cell is a mistake. `remedy` ends the advice about it."""
+        if len(parsed.odd):
+            problem = f"{self.cell(parsed.odd[0])!r} is not {expected}. Correct or empty it{remedy}."
+            raise self.table.error(parsed.odd[0], self.name, problem)
+        return np.asarray(parsed.values)
+
     def settle(
-        self,
-        table: Table,
-        options: ReadOptions,
-        stored: str | None,
-        shown: str | None = None,
-        usual: str | None = None,
-        unclear: bool = False,
+        self, notation: Notation, shown: str | None = None, usual: str | None = None, unclear: bool = False
     ) -> str:
-        """The way to read a column's unclear cells, or "" if nothing tells.
+        """The way to read the cells that could be read in both, or "" if nothing tells.
 
         Args:
-            stored: The model's `ColumnSpec.notation`, or None in training.
             shown: What the column's other cells show.
             usual: What such cells mean by custom. At prediction it comes before what other cells show,
                 which then only settle cells that could not be read alone.
             unclear: Whether there are such cells. Without them, only training has to look further.
         """
-        given = getattr(options, self.keyword)
-        first = (shown or given) if stored is None else (given or stored or usual or shown)
-        if first or not (unclear or stored is None):
-            return first or ""
-        return next(iter(self._shown_in(table)), usual or "")
+        given, training = getattr(self.options, notation.keyword), self.stored is None
+        way = (shown or given) if training else (given or self.stored or usual or shown)
+        if not way and (unclear or training):
+            way = next(iter(self._shown_in_table(notation)), usual)
+        return way or ""
 
-    def _shown_in(self, table: Table) -> list[str]:
-        """The ways that the table's columns show, from left to right."""
-        if self.keyword not in table.notations:
-            strings = (cells for cells in table.columns.values() if is_string(cells.type))
-            shown = (self.shown_by(sample(cells, 200)) for cells in islice(strings, _SEARCHED_COLUMNS))
-            table.notations[self.keyword] = list(filter(None, shown))
-        return table.notations[self.keyword]
-
-    def check(
-        self, table: Table, name: str, options: ReadOptions, unclear: np.ndarray, way: str, shown: str | None
-    ) -> None:
+    def check(self, notation: Notation, unclear: np.ndarray, way: str, shown: str | None) -> None:
         """Stops at the first `unclear` row if no way was found, or if other cells contradict it."""
-        if not len(unclear) or getattr(options, self.keyword):
+        if not len(unclear) or getattr(self.options, notation.keyword):
             return
-        evidence = [shown] if shown else self._shown_in(table)
+        evidence = [shown] if shown else self._shown_in_table(notation)
         contradicted = bool(evidence) and way not in evidence
         if contradicted or not way:
-            cell = table.columns[name][int(unclear[0])].as_py()
             why = f" {way!r} was expected, but other cells show {evidence[0]!r}." if contradicted else ""
-            choices = " or ".join(option(self.keyword, one) for one in self.ways)
-            raise table.error(unclear[0], name, f"{cell!r} {self.doubt}.{why} Give {choices} to settle it.")
+            choices = " or ".join(option(notation.keyword, one) for one in notation.ways)
+            problem = f"{self.cell(unclear[0])!r} {notation.doubt}.{why} Give {choices} to settle it."
+            raise self.table.error(unclear[0], self.name, problem)
+
+    def _shown_in_table(self, notation: Notation) -> list[str]:
+        """The ways that the table's columns show, from left to right."""
+        if notation.keyword not in self.table.notations:
+            strings = (cells for cells in self.table.columns.values() if is_string(cells.type))
+            shown = (notation.shown_by(sample(cells, 200)) for cells in islice(strings, _SEARCHED_COLUMNS))
+            self.table.notations[notation.keyword] = list(filter(None, shown))
+        return self.table.notations[notation.keyword]

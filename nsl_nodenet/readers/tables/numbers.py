@@ -16,6 +16,7 @@ from nsl_nodenet.readers.tables.cells import (
     encoded,
     holds,
     is_numeric,
+    is_string,
     map_distinct,
     mask,
     matches,
@@ -23,7 +24,7 @@ from nsl_nodenet.readers.tables.cells import (
     take,
     without_missing,
 )
-from nsl_nodenet.readers.tables.notation import Notation, Parsed
+from nsl_nodenet.readers.tables.notation import Notation, Parsed, RawColumn
 from nsl_nodenet.readers.tables.table import Table
 
 TRUE = "true|yes|t|y|wahr|vrai|verdadero"
@@ -39,7 +40,7 @@ _SPELLINGS = {".": _number(r"\.", ","), ",": _number(",", r"\.")}
 _REWRITES = (
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives
     (r"^([-+]?)[$€£¥₹] ?| ?[$€£¥₹]$", r"\1"),
-    (r"[ '’](\d\d\d)", r"\1"),
+    (r"[ '’](\d\d\d)\b", r"\1"),  # groups of thousands
     (r" %$", "%"),
 )
 _PLAIN = {".": ((",|%$", ""),), ",": ((r"\.|%$", ""), (",", "."))}
@@ -79,48 +80,44 @@ _DECIMAL = Notation(
 )
 
 
-def parse_numbers(table: Table, name: str, options: ReadOptions, stored: str | None = None) -> Parsed:
+def parse_numbers(column: RawColumn) -> Parsed:
     """float64 values that fit in float32; NaN where a cell is empty or odd."""
-    cells = table.columns[name]
-    if is_numeric(cells.type) or pa.types.is_boolean(cells.type):
-        parsed = Parsed(as_numbers(cells), _DECIMAL.settle(table, options, stored))
+    if is_numeric(column.cells.type) or pa.types.is_boolean(column.cells.type):
+        parsed = Parsed(as_numbers(column.cells), column.settle(_DECIMAL))
     else:
-        parsed = _plain_numbers(table, name, options, stored) or _any_numbers(table, name, options, stored)
+        parsed = _plain_numbers(column) or _any_numbers(column)
     if len(bad := np.flatnonzero(np.abs(parsed.values) > np.finfo(np.float32).max)):
         problem = "is infinite or beyond 3e38. Give a finite number, or empty the cell."
-        raise table.error(bad[0], name, f"{cells[int(bad[0])].as_py()} {problem}")
+        raise column.table.error(bad[0], column.name, f"{column.cells[int(bad[0])].as_py()} {problem}")
     return parsed
 
 
-def _plain_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed | None:
+def _plain_numbers(column: RawColumn) -> Parsed | None:
     """Arrow's own reading, which is far faster, if the first cells show that a point is a decimal point."""
-    cells = table.columns[name]
-    strings = cells if cells.type == pa.string() else as_strings(cells)
+    strings = column.cells if is_string(column.cells.type) else as_strings(column.cells)
     try:
         values = as_numbers(strings)
     except pa.ArrowInvalid:
         return None
     if not holds(strings, "."):
-        return Parsed(values, _DECIMAL.settle(table, options, stored))
+        return Parsed(values, column.settle(_DECIMAL))
     shown = _shown_mark(strings.slice(0, 200))
-    return (
-        Parsed(values, ".") if _DECIMAL.settle(table, options, stored, shown, ".") == shown == "." else None
-    )
+    return Parsed(values, ".") if column.settle(_DECIMAL, shown, ".") == shown == "." else None
 
 
-def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | None) -> Parsed:
-    codes, distinct = encoded(as_strings(table.columns[name]))
+def _any_numbers(column: RawColumn) -> Parsed:
+    codes, distinct = encoded(as_strings(column.cells))
     tidy = _tidied(chunked(distinct))
     known = mask(tidy.is_valid())
     point, comma = (matches(tidy, spelling) for spelling in _SPELLINGS.values())
     unclear = point & comma & matches(tidy, ".*[.,].*")
     # Programs write 1.234 for a fraction, but not those that put semicolons between cells.
-    usual = "." if table.delimiter != ";" and (unclear & matches(tidy, r".*\..*")).any() else None
+    usual = "." if column.table.delimiter != ";" and (unclear & matches(tidy, r".*\..*")).any() else None
     shown = _shown_mark(tidy)
-    mark = _DECIMAL.settle(table, options, stored, shown, usual, unclear.any())
+    mark = column.settle(_DECIMAL, shown, usual, unclear.any())
     rows = np.flatnonzero(unclear[codes])
     if mark or len(rows) > _RARE * known[codes].sum():
-        _DECIMAL.check(table, name, options, rows, mark, shown)
+        column.check(_DECIMAL, rows, mark, shown)
     else:
         point, comma = point & ~unclear, comma & ~unclear
     values = np.full(len(tidy), np.nan)
@@ -132,14 +129,13 @@ def _any_numbers(table: Table, name: str, options: ReadOptions, stored: str | No
 
 def read_numbers(table: Table, name: str, options: ReadOptions, remedy: str = "") -> np.ndarray:
     """For a column in which an odd cell is a mistake. `remedy` ends the advice about it."""
-    return parse_numbers(table, name, options).strictly(table, name, "a number like the others", remedy)
+    column = RawColumn(table, name, options)
+    return column.strictly(parse_numbers(column), "a number like the others", remedy)
 
 
-def parse_booleans(table: Table, name: str) -> Parsed:
+def parse_booleans(column: RawColumn) -> Parsed:
     """1, 0 or NaN."""
-    if pa.types.is_boolean(table.columns[name].type):
-        return Parsed(as_numbers(table.columns[name]))
-    codes, distinct = encoded(as_strings(table.columns[name]))
+    codes, distinct = encoded(as_strings(column.cells))
     words = without_missing(chunked(distinct))
     true, false = matches(words, rf"{TRUE}|1|1\.0"), matches(words, rf"{FALSE}|0|0\.0")
     odd = np.flatnonzero((mask(words.is_valid()) & ~true & ~false)[codes])

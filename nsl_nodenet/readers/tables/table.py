@@ -26,7 +26,7 @@ class Table:
     Attributes:
         numbers: Each row's number in its file, as a spreadsheet or an editor would show it.
         origins: The name of each file in turn, with how many rows it gave.
-        delimiter: That of a CSV file, which is a clue to its decimal mark.
+        delimiter: That of a CSV file, which is a clue to its decimal mark. "" for any other source.
         remarks: The columns that came with the labels of some rows. New documents will lack them.
         notations: The decimal mark and date order that its columns show, once they were looked for.
     """
@@ -35,7 +35,7 @@ class Table:
     numbers: np.ndarray
     origins: tuple[tuple[str, int], ...]
     notes: tuple[str, ...] = ()
-    delimiter: str = ","
+    delimiter: str = ""
     remarks: tuple[str, ...] = ()
     notations: dict[str, list[str]] = field(default_factory=dict, init=False)
 
@@ -59,8 +59,9 @@ class Table:
     @classmethod
     def from_records(cls, records: Sequence[dict[Any, Any]], name: str, first_number: int = 1) -> Self:
         """A record without values is a row too."""
-        table = cls.of(record_columns(list(records), name), name)
-        return replace(table, numbers=np.arange(len(records)) + first_number, origins=((name, len(records)),))
+        columns = record_columns(list(records), name)
+        check_limit(name, len(columns), MAX_COLUMNS, "columns")
+        return cls(columns, np.arange(len(records)) + first_number, ((name, len(records)),))
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -113,17 +114,21 @@ class Table:
         return chunked(pa.nulls(len(self)))
 
     def slice(self, start: int) -> "Table":
-        """The chunk of a one-file table that starts at this row."""
+        """The chunk that starts at this row."""
         columns = {name: cells.slice(start, CHUNK_ROWS) for name, cells in self.columns.items()}
-        numbers = self.numbers[start : start + CHUNK_ROWS]
-        return replace(self, columns=columns, numbers=numbers, origins=((self.name, len(numbers)),))
+        return self._part(columns, np.arange(start, min(start + CHUNK_ROWS, len(self))))
 
     def only(self, kept: np.ndarray) -> "Table":
         """The rows where the mask is true."""
-        columns = {name: take(cells, kept) for name, cells in self.columns.items()}
-        files = np.split(kept, np.cumsum([count for _, count in self.origins]))
-        origins = tuple((name, int(rows.sum())) for (name, _), rows in zip(self.origins, files, strict=False))
-        return replace(self, columns=columns, numbers=self.numbers[kept], origins=origins)
+        return self._part(
+            {name: take(cells, kept) for name, cells in self.columns.items()}, kept.nonzero()[0]
+        )
+
+    def _part(self, columns: dict[str, Cells], rows: np.ndarray) -> "Table":
+        files, counts = zip(*self.origins, strict=True)
+        left = np.diff(np.searchsorted(rows, np.cumsum([0, *counts]))).tolist()
+        origins = tuple(zip(files, left, strict=True))
+        return replace(self, columns=columns, numbers=self.numbers[rows], origins=origins)
 
 
 def column_names(header: Sequence[str], where: str) -> list[str]:
