@@ -71,6 +71,21 @@ def test_a_notebook_opened_alone_stops_at_once_with_what_to_set(run, monkeypatch
         run(read("3-the-paper"))
 
 
+@pytest.mark.parametrize("project", ["nsl_nodenet", "~/nsl_nodenet"])
+def test_a_checkout_is_installed_by_its_path_and_never_by_name(run, tmp_path, monkeypatch, project):
+    package = tmp_path / "nsl_nodenet" / "nsl_nodenet"
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("NSL_NODENET_PROJECT", project)
+    monkeypatch.setattr("importlib.metadata.distributions", lambda **_: [])
+    commands = []
+    monkeypatch.setattr(InteractiveShell, "system", lambda _, command: commands.append(command))
+    with pytest.raises(RuntimeError, match="pip could not install"):
+        run(read("3-the-paper"))
+    assert [shlex.split(command)[-1] for command in commands] == [str(package.parent)]
+
+
 @pytest.mark.slow
 def test_the_pipeline(run):
     variables, shown = run(read("1-pipeline", "SOURCE, EPOCHS = 'demo', 5"))
@@ -95,6 +110,8 @@ def test_your_own_data_in_a_real_kernel_that_imported_keras_and_tensorflow_first
     assert all(part in printed for part in ("docker run", "neither has learnt", "saved_models/topics/2"))
     (answer,) = json.loads(re.search(r'{"predictions".*', printed)[0])["predictions"]
     assert answer["label"] == "databases"
+    (row,) = json.loads(re.search(r'{"signature_name".*', printed)[0])["instances"]
+    assert row == {"title": "Joins at scale", "abstract": "", "year": 2025, "links": "P1500; P1502; P1504"}
     shown = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
     assert all(part in shown for part in ("Confusion matrix", "p_theory", "<td>cites: P", "(for a person)"))
     assert "Warning" not in printed
