@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     except ModuleNotFoundError as error:
         raise InputError(
             f"serve needs {error.name}, which is not installed. Install the extra `serve`, or run: "
-            "pip install starlette 'uvicorn[standard]'"
+            "pip install 'uvicorn[standard]'"
         ) from error
 
     serve(args.model, args.host, args.port)

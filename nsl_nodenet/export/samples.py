@@ -8,7 +8,8 @@ import numpy as np
 
 from nsl_nodenet.graph import Column, ColumnSpec, Kind
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.inputs import feed, model_inputs, signature_inputs
+from nsl_nodenet.serving.inputs import feed
+from nsl_nodenet.serving.keras_network import serialized_example
 from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.rest import predict_response
 from nsl_nodenet.serving.signatures import Arrays, Signatures
@@ -30,15 +31,14 @@ _REQUEST_FILES = {
 
 
 def write_samples(model: Model, folder: Path) -> None:
-    row, inputs = model.encoder.inputs(list(map(_made_up, model.schema.columns))), model_inputs(model)
-    dense = feed(inputs, row, compact=False)
-    offered = (
-        {layout.LINKS_INPUT: np.array([_MADE_UP_LINKS], object)} | dense | feed(inputs, row, compact=True)
-    )
-    response = Signatures(model).run(layout.DEFAULT, dense)
+    signatures = Signatures(model)
+    row = model.encoder.inputs(list(map(_made_up, model.schema.columns)))
+    dense, compact = feed(signatures.columns, row), feed(signatures.columns, row, compact=True)
+    offered = {layout.LINKS_INPUT: np.array([_MADE_UP_LINKS], object)} | dense | compact
+    response = signatures.run(layout.DEFAULT, dense)
     files: dict[str, Any] = {layout.RESPONSE_FILE: predict_response(response, as_rows=True)}
     logs = [_classify_log(dense)]
-    for signature, specs in signature_inputs(model).items():
+    for signature, specs in signatures.inputs.items():
         arrays = {name: offered[name] for name in specs}
         logs.append(_predict_log(signature, arrays))
         if signature in _REQUEST_FILES:
@@ -88,12 +88,5 @@ def _predict_log(signature: str, arrays: Arrays) -> bytes:
 
 def _classify_log(arrays: Arrays) -> bytes:
     """classify_log { request { model_spec, input { example_list { examples } } } }"""
-    example = tf.train.Example()
-    for name, values in arrays.items():
-        feature = example.features.feature[name]
-        if values.dtype == object:
-            feature.bytes_list.value.append(values[0].encode())
-        else:
-            feature.float_list.value.extend(values.ravel().tolist())
-    examples = _field(2, _field(1, _field(1, example.SerializeToString(deterministic=True))))
+    examples = _field(2, _field(1, _field(1, serialized_example(arrays))))
     return _field(2, _field(1, _model_spec(layout.CLASSIFY), examples))

@@ -32,7 +32,7 @@ class Signatures:
         self._layers = [list(map(self._store.array, layer)) for layer in model.network.layers]
         self._links = TensorLinks(model.links, self._store) if model.links else None
         self._encoder = TensorEncoder(model.encoder, self._store)
-        self._columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
+        self._columns = model_inputs(model)
         # AutoGraph takes longer than all the rest, and only a user's own network can need it.
         self._function = tf.function(autograph=self._own_network is not None)
         self._forward = self._function(self._run)  # traced once for all the signatures that share its inputs
@@ -77,7 +77,7 @@ class Signatures:
         return {"embedding": _blanked(latent, checks)}
 
     def _classify(self, tensors: Tensors) -> Tensors:
-        features = {names.name: _example_feature(spec) for names, spec in self._columns}
+        features = {each.name: _example_feature(each.spec) for each in self._columns}
         scores = self._predict(tf.io.parse_example(tensors["inputs"], features))["probabilities"]
         return {"classes": tf.broadcast_to(self._model.classes, tf.shape(scores)), "scores": scores}
 
@@ -91,12 +91,7 @@ class Signatures:
         return {"label": _blanked(label, checks, ""), "probabilities": _blanked(probabilities, checks)}
 
     def _raws(self, tensors: Tensors) -> list[Any]:
-        return [
-            (tensors[names.ids], tensors[names.values])
-            if names.ids in tensors and names.values
-            else tensors[names.name]
-            for names, _ in self._columns
-        ]
+        return [each.sent_in(tensors) for each in self._columns]
 
     def _run(self, raws: Sequence[Any]) -> tuple[tf.Tensor, tf.Tensor, list[tf.Tensor]]:
         """The latent layer, the logits over the temperature, and the checks that a sound row passes."""

@@ -15,6 +15,7 @@ from scipy import sparse
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.matrices import MatrixTransform
 from nsl_nodenet.features.numbers import DateTransform, NumberTransform, read_days
+from nsl_nodenet.features.readable import Terms, Texts
 from nsl_nodenet.features.rows import Rows, WordRows, side_by_side
 from nsl_nodenet.features.scalings import check_scaling
 from nsl_nodenet.features.terms import TermsTransform
@@ -37,20 +38,6 @@ _WIDE_KINDS = (Kind.MATRIX, Kind.TEXT, Kind.TOKENS)
 _CHUNK_CELLS = 2**20
 _WORD_LENGTH = 7
 _STATE_FILE, _ARRAYS_FILE = "encoder.json", "encoder.npz"
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Features in terms that a person can read: `values @ parts` is what `Encoder.transform` gives.
-
-    Attributes:
-        values: csr_array [rows, terms]. A word is one term, however many n-grams it stands for.
-        parts: csr_array [terms, features]
-    """
-
-    values: sparse.csr_array
-    parts: sparse.csr_array
-    names: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,26 +143,28 @@ class Encoder:
 
     def terms(self, columns: Sequence[Column]) -> Terms:
         """The features of these rows, by whole words. The text model's vector is one term for each row."""
-        values, parts, names = [], [], []
+        values, parts, names, texts = [], [], [], list[Texts | None]()
         gathered = _gathered(self.inputs(columns), self.sources)
         for transform, gain, column in zip(self.transforms, self.gains, gathered, strict=True):
-            block = transform(column.values)
+            block, own_texts = transform(column.values), None
             if self.text_model and transform is self.transforms[-1]:
                 values.append(sparse.eye_array(len(column.values), dtype=np.float32))
-                parts.append(sparse.csr_array(_scaled(block, gain)))
+                part = sparse.csr_array(block.matrix())
                 names += [self.text_model.TERM] * len(column.values)
-                continue
-            plain = sparse.csr_array((block.pairs if isinstance(block, WordRows) else block).matrix())
-            used, feature_names = np.unique(plain.indices), transform.feature_names
-            values.append(plain[:, used])
-            part = sparse.eye_array(transform.width, dtype=np.float32, format="csr")[used]
-            names += [feature_names[index] for index in used.tolist()]
-            if isinstance(block, WordRows):
+            else:
+                plain = sparse.csr_array((block.pairs if isinstance(block, WordRows) else block).matrix())
+                used, feature_names = np.unique(plain.indices), transform.feature_names
+                values.append(plain[:, used])
+                part = sparse.eye_array(transform.width, dtype=np.float32, format="csr")[used]
+                names += [feature_names[index] for index in used.tolist()]
+            if isinstance(block, WordRows) and isinstance(transform, TermsTransform):
                 values.append(block.words.matrix())
                 part = sparse.vstack([part, block.parts.matrix()])
                 names += [f"{transform.spec.name}: {word}" for word in block.spellings]
+                own_texts = Texts(column.values, transform.rules) if column.kind is Kind.TEXT else None
             parts.append(gain * part)
-        return Terms(side_by_side(values, as_sparse=True), sparse.block_diag(parts, format="csr"), names)
+            texts += [own_texts] * part.shape[0]
+        return Terms(side_by_side(values, True), sparse.block_diag(parts, format="csr"), names, texts)
 
     def known_share(self, columns: Sequence[Column]) -> np.ndarray:
         """float32 [rows]: the share of a row's words that the vocabulary has, or 0 if it has no words.
@@ -191,8 +180,8 @@ class Encoder:
                 for rows in row_runs([column]):
                     found = split(column.values[rows], transform.rules)
                     is_known = (transform.places(found.spellings) >= 0)[found.codes]
-                    known[rows] += np.bincount(found.rows, is_known, found.count)
-                    total[rows] += np.diff(found.starts)
+                    known[rows] += np.bincount(found.rows, is_known, len(found.lengths))
+                    total[rows] += found.lengths
         return known / np.maximum(total, 1)
 
     def malformed(self, columns: Sequence[Column]) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 
-@dataclass(frozen=True)
+@dataclass
 class DenseRows:
     """`values` is float32 [rows, width]."""
 
@@ -40,7 +40,7 @@ class DenseRows:
         return self.values @ kernel
 
 
-@dataclass(frozen=True)
+@dataclass
 class SparseRows:
     """The filled cells of a [count, width] matrix, in any order."""
 
@@ -52,7 +52,7 @@ class SparseRows:
     ops: Any = np
 
     def with_values(self, values: Any) -> Self:
-        return type(self)(self.rows, self.columns, values, self.count, self.width, self.ops)
+        return replace(self, values=values)
 
     def of_column(self, vector: Any) -> Any:
         return self.ops.take(vector, self.columns)
@@ -69,14 +69,14 @@ class SparseRows:
 
     def times(self, kernel: np.ndarray) -> np.ndarray:
         if self.count == 1:  # a server's usual request, which SciPy takes longer to check than to multiply
-            return self.values[None] @ kernel[self.columns]
+            return self.values[None] @ kernel.take(self.columns, axis=0)
         return self.matrix() @ kernel
 
 
 Rows = DenseRows | SparseRows
 
 
-@dataclass(frozen=True)
+@dataclass
 class WordRows:
     """`words @ parts + pairs`, kept apart so that the work on a word is done once however often it occurs.
 
@@ -100,7 +100,7 @@ class WordRows:
         words, parts = self.words, self.parts
         if words.count == 1:  # its cells are then all the words, in order
             spread = parts.values * words.values[parts.rows]
-            return spread[None] @ kernel[parts.columns] + self.pairs.times(kernel)
+            return spread[None] @ kernel.take(parts.columns, axis=0) + self.pairs.times(kernel)
         product = words.times(parts.times(kernel))
         if len(self.pairs.values):
             product += self.pairs.times(kernel)

@@ -65,8 +65,9 @@ class TermsTransform(Transform):
             scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY,
         )
         found = split(_sample(column), rules)
-        least = 1 if found.count < _FEW_ROWS else 2
-        held = _counted(found.rows, found.codes, found.count, len(found.spellings))
+        count = len(found.lengths)
+        least = 1 if count < _FEW_ROWS else 2
+        held, _ = _counts(found, np.zeros(len(found.spellings), int), 0, 0, with_pairs=False)
         holding = np.bincount(held.columns, minlength=held.width)
         order = np.array(sorted(range(held.width), key=found.spellings.__getitem__), int)
         kept, word_rows = _commonest(order, holding[order], least, MAX_WORDS)
@@ -79,15 +80,15 @@ class TermsTransform(Transform):
         if column.kind is Kind.TEXT:
             places = np.full(held.width, -1)
             places[kept] = np.arange(len(kept))
-            candidates = np.unique(_pair_counts(found, places, len(words), 0).columns, return_counts=True)
-            pairs, pair_rows = _commonest(*candidates, least, MAX_PAIRS)
-            is_short = len(found.codes) < _SHORT_TEXT_WORDS * np.count_nonzero(np.diff(found.starts))
+            candidates = _counts(found, places, len(words), 0, with_pairs=True)[1].columns
+            pairs, pair_rows = _commonest(*np.unique(candidates, return_counts=True), least, MAX_PAIRS)
+            is_short = len(found.codes) < _SHORT_TEXT_WORDS * np.count_nonzero(found.lengths)
             if is_short and not modified:  # NodeNet's formula is about whole terms
                 rules = replace(rules, gram_length=_GRAM_LENGTH)
                 grams, gram_rows = _commonest(*_gram_holding(found.spellings, holding), least, MAX_GRAMS)
 
         word_weights, pair_weights, gram_weights = (
-            inverse_frequencies(np.minimum(rows, found.count), found.count, scaling)
+            inverse_frequencies(np.minimum(rows, count), count, scaling)
             for rows in (word_rows, pair_rows, gram_rows)
         )
         weights = np.concatenate([word_weights, _PAIR_WEIGHT * pair_weights, _GRAM_WEIGHT * gram_weights])
@@ -98,7 +99,7 @@ class TermsTransform(Transform):
     @classmethod
     def restore(cls, spec: ColumnSpec, state: dict[str, Any]) -> Self:
         if "rules" in state:
-            return cls(spec, Rules(**state.pop("rules")), **state)
+            return cls(spec, Rules.from_json(state.pop("rules")), **state)
         # Format 1 lists words and pairs together, as text.
         column_of = {term: column for column, term in enumerate(state.pop("vocabulary"))}
         paired = [term.split() for term in column_of if spec.kind is Kind.TEXT and " " in term.strip()]
@@ -135,20 +136,16 @@ class TermsTransform(Transform):
         return True
 
     def __call__(self, values: np.ndarray) -> WordRows:
-        found, opening = split(values, self.rules), self.rules.opening_words
+        found = split(values, self.rules)
         places = self.places(found.spellings)
-        parts = self._parts(found.spellings, places)
-        words = _counted(found.rows, found.codes, found.count, len(places), found.places < opening)
-        pairs = SparseRows(words.rows[:0], words.columns[:0], words.values[:0], found.count, self.width)
-        if len(self.pairs):
-            pairs = _pair_counts(found, places, len(self.words), opening)
-            known, columns = _look_up(pairs.columns, self.pairs, self.pair_columns)
-            pairs = SparseRows(pairs.rows[known], columns, pairs.values[known], found.count, self.width)
-        pair_weights = pairs.of_column(self.weights)
-        squares = [words.of_column(parts.row_sums(parts.values**2)), pair_weights**2]
-        word_shares, pair_shares = self.shares([words, pairs], squares)
-        pairs = pairs.with_values(pair_shares * pair_weights)
-        return WordRows(found.spellings, words.with_values(word_shares), parts, pairs)
+        words, pairs = _counts(found, places, len(self.words), self.rules.opening_words, len(self.pairs) > 0)
+        known, columns = _look_up(pairs.columns, self.pairs, self.pair_columns)
+        pairs = SparseRows(pairs.rows[known], columns, pairs.values[known], len(values), self.width)
+        parts, pair_weights = self._parts(found.spellings, places), self.weights.take(columns)
+        squares = [words.of_column(parts.row_sums(parts.values * parts.values)), pair_weights * pair_weights]
+        words.values, pair_shares = self.shares([words, pairs], squares)
+        pairs.values = pair_shares * pair_weights
+        return WordRows(found.spellings, words, parts, pairs)
 
     def shares(self, counts: Sequence[SparseRows], squares: Sequence[Any]) -> list[Any]:
         """The arithmetic, for either back end: what the weights of each term in each row are multiplied by.
@@ -181,8 +178,13 @@ class TermsTransform(Transform):
                 places.setdefault(json.dumps(word)[1:-1].replace("\\", ""), places[word])
         return places
 
+    @cached_property
+    def _columns_by_place(self) -> np.ndarray:
+        """The last element is for the place -1, of an unknown word."""
+        return np.append(self.word_columns, -1)
+
     def _parts(self, spellings: list[str], places: np.ndarray) -> SparseRows:
-        columns = np.where(places >= 0, self.word_columns[places], -1)
+        columns = self._columns_by_place[places]
         (rows,) = (columns >= 0).nonzero()
         columns = columns[rows]
         if len(self.grams):
@@ -203,25 +205,35 @@ def _sample(column: Column) -> np.ndarray:
     return cells
 
 
-def _counted(
-    rows: np.ndarray, codes: np.ndarray, count: int, width: int, twice: Any = slice(0)
-) -> SparseRows:
-    """How often each row holds each code, in ascending order of code. The entries `twice` count double."""
+def _counts(
+    found: Words, places: np.ndarray, size: int, opening_words: int, with_pairs: bool
+) -> tuple[SparseRows, SparseRows]:
+    """How often each row holds each word, and each pair, in ascending order of word and of pair.
+
+    Args:
+        places: Of the spellings in a vocabulary of `size` words, or -1. A pair needs two that have one.
+    """
+    count, first_pair = len(found.lengths), len(places)
     bits = count.bit_length()
-    cells = codes.astype(np.int64, copy=False) << bits | rows
-    cells = np.concatenate([_BEFORE_ALL, cells, cells[twice], _AFTER_ALL])
+    cells = found.codes.astype(np.int64, copy=False) << bits | found.rows
+    opens = found.places < opening_words
+    entries = [_BEFORE_ALL, _AFTER_ALL, cells, cells[opens]]
+    if with_pairs:
+        ids = places[found.codes]
+        is_pair = (np.minimum(ids[:-1], ids[1:]) >= 0) & (found.places[1:] > 0)
+        cells = (ids[:-1] * size + ids[1:] + first_pair) << bits | found.rows[1:]
+        entries += [cells[is_pair], cells[is_pair & opens[1:]]]
+
+    cells = np.concatenate(entries)
     cells.sort()
     (ends,) = (cells[:-1] != cells[1:]).nonzero()
-    cells, totals = cells[ends[1:]], ends[1:] - ends[:-1]
-    return SparseRows(cells & (1 << bits) - 1, cells >> bits, totals.astype(np.float32), count, width)
-
-
-def _pair_counts(found: Words, places: np.ndarray, size: int, opening_words: int) -> SparseRows:
-    """Counts the neighbours that both have a place in a vocabulary of `size` words."""
-    ids, later = places[found.codes], found.places[1:]
-    kept = (later > 0) & (ids[:-1] >= 0) & (ids[1:] >= 0)
-    codes = (ids[:-1] * size + ids[1:])[kept]
-    return _counted(found.rows[1:][kept], codes, found.count, size**2, (later < opening_words)[kept])
+    cells, totals = cells[ends[1:]], (ends[1:] - ends[:-1]).astype(np.float32)
+    rows, codes = cells & (1 << bits) - 1, cells >> bits
+    cut = codes.searchsorted(first_pair)
+    return (
+        SparseRows(rows[:cut], codes[:cut], totals[:cut], count, first_pair),
+        SparseRows(rows[cut:], codes[cut:] - first_pair, totals[cut:], count, size**2),
+    )
 
 
 def _look_up(codes: np.ndarray, ascending: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,11 @@ A model stores its rules, so the rules for new models can change freely.
 
 import re
 import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +43,11 @@ class Rules:
     opening_words: int = 0
     gram_length: int = 0
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        rewrites = {name: tuple(map(tuple, each)) for name, each in stored.items() if isinstance(each, list)}
+        return cls(**stored | rewrites)
+
 
 # Scripts whose words are not set apart by spaces. Their characters, and pairs of them, are the terms.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -72,36 +79,28 @@ FORMAT_1_TEXT = Rules(
 
 # All that `breaks` does to most English text. Compiling its Unicode classes would triple a request's time.
 _PUNCTUATION = ((r"[[:punct:][:cntrl:]\x{a0}\x{2000}-\x{206f}]+", " "),)
-_ASCII_WORDS = "".join(char.lower() if char.isalnum() else " " for char in map(chr, range(128)))
+_ASCII_WORDS = re.sub(rb"[^a-z0-9]", b" ", bytes(range(256)).lower())
 _FOLDED_CODES = 0x2000  # Latin, Greek and Cyrillic lie below this code point
+_FEW_CELLS = 32
 _KEPT_WORDS, _KEPT_LETTERS = 50_000, 30
 _FULL_WIDTH = range(0xFF01, 0xFF5F)
 
 
-@dataclass(frozen=True)
-class Words:
-    """The words of some cells, in order: those of row i are `codes[starts[i] : starts[i + 1]]`.
+class Words(NamedTuple):
+    """The words of some cells, in order.
 
     Attributes:
         spellings: The distinct words, which `codes` index.
+        rows: For each word, the cell that it is in.
+        places: For each word, how many come before it in its cell.
+        lengths: For each cell, how many words it has.
     """
 
     spellings: list[str]
     codes: np.ndarray
-    starts: np.ndarray
-
-    @property
-    def count(self) -> int:
-        return len(self.starts) - 1
-
-    @cached_property
-    def rows(self) -> np.ndarray:
-        return np.arange(self.count).repeat(self.starts[1:] - self.starts[:-1])
-
-    @cached_property
-    def places(self) -> np.ndarray:
-        """For each word, how many come before it in its row."""
-        return np.arange(len(self.codes)) - self.starts[self.rows]
+    rows: np.ndarray
+    places: np.ndarray
+    lengths: np.ndarray
 
 
 def rules_for(spec: ColumnSpec, text: Rules = _TEXT) -> Rules:
@@ -111,9 +110,15 @@ def rules_for(spec: ColumnSpec, text: Rules = _TEXT) -> Rules:
 
 
 def split(cells: np.ndarray, rules: Rules) -> Words:
+    is_quick = rules.breaks and len(cells) <= _FEW_CELLS and all(map(str.isascii, cells))
+    spellings, codes, starts = (_split_in_python if is_quick else _split_in_arrow)(cells, rules)
+    lengths = starts[1:] - starts[:-1]
+    rows = np.arange(len(cells)).repeat(lengths)
+    return Words(spellings, codes, rows, np.arange(len(codes)) - starts[rows], lengths)
+
+
+def _split_in_arrow(cells: np.ndarray, rules: Rules) -> tuple[list[str], np.ndarray, np.ndarray]:
     """Cuts at white space first, so that the costly rules run once for each distinct piece."""
-    if len(cells) == 1 and rules.breaks and cells[0].isascii():
-        return _split_one(cells[0], rules.spelling)
     strings = rewritten(from_strings(cells), rules.cell)
     if rules.separator is None:
         lists = pa.LargeListArray.from_arrays(
@@ -136,26 +141,30 @@ def split(cells: np.ndarray, rules: Rules) -> Words:
     starts = np.concatenate([[0], to_numbers(is_word).cumsum()])[starts]
     in_order = pa.LargeListArray.from_arrays(from_numbers(starts), distinct.indices).take(pieces.indices)
     row_starts = to_numbers(in_order.offsets)[piece_starts]
-    return Words(distinct.dictionary.to_pylist(), to_numbers(in_order.flatten()), row_starts)
+    return distinct.dictionary.to_pylist(), to_numbers(in_order.flatten()), row_starts
 
 
-def _split_one(text: str, spelling: Rewrites) -> Words:
-    """A server's usual request is one ASCII text, for which Arrow takes longer to start than to work."""
-    known = _spellings(tuple(map(tuple, spelling)))  # stored rules come back as lists
-    spelled = map(known.__getitem__, text.translate(_ASCII_WORDS).split())
-    code_of: dict[str, int] = {}
-    codes = [code_of.setdefault(word, len(code_of)) for word in spelled if word]
-    return Words(list(code_of), np.array(codes, int), np.array([0, len(codes)]))
+def _split_in_python(cells: np.ndarray, rules: Rules) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """A server's usual request is an ASCII text, for which Arrow takes longer to start than to work."""
+    spelled = _spellings(rules.spelling).__getitem__
+    code_of: dict[str, int] = defaultdict(count().__next__)
+    codes: list[int] = []
+    starts = [0]
+    for cell in cells:
+        words = cell.encode().translate(_ASCII_WORDS).split()
+        codes += map(code_of.__getitem__, filter(None, map(spelled, words)))
+        starts.append(len(codes))
+    return list(code_of), np.fromiter(codes, np.int64, len(codes)), np.array(starts)
 
 
-class _Spellings(dict[str, str]):
+class _Spellings(dict[bytes, str]):
     """What some rewrites make of each word. It keeps a bounded number of short words."""
 
     def __init__(self, rewrites: Rewrites) -> None:
         self._rewrites = [(re.compile(pattern), rewrite) for pattern, rewrite in rewrites]
 
-    def __missing__(self, word: str) -> str:
-        spelled = word
+    def __missing__(self, word: bytes) -> str:
+        spelled = word.decode()
         for pattern, rewrite in self._rewrites:
             spelled = pattern.sub(rewrite, spelled) if pattern.search(spelled) else spelled
         if len(self) < _KEPT_WORDS and len(word) <= _KEPT_LETTERS:

@@ -1,7 +1,7 @@
 """From probabilities to labels: a cut-off for each tag, and the confidence that a precision takes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -134,9 +134,6 @@ class Decisions:
     def _least_confidence(self, precision: float, situation: str) -> float:
         table = self._table(situation)
         return np.inf if (row := table.row_for(precision)) is None else table.confidence[row]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.progress import log, progress_bar
 from nsl_nodenet.readers import read_documents
-from nsl_nodenet.serving.drift import Drift, empty_cells
+from nsl_nodenet.serving.drift import Drift, empty_cells, with_links
 
 if TYPE_CHECKING:
     from nsl_nodenet.serving.model import Model
@@ -42,15 +40,14 @@ def answered(
     model: "Model", chunks: Iterable[Graph], precision: float | None = None
 ) -> Iterator[tuple[Graph, "Answers"]]:
     """Each chunk with its answers. At the end, says where the answers came from and what was unusual."""
-    situations, blank, with_links = Counter[str](), 0, 0
+    situations, blank, given = Counter[str](), 0, 0
     drift = model.usual and Drift(model, model.usual)
     for chunk in chunks:
         answers = model.answers(chunk)
         situations.update(answers.situations)
         new = answers.situations != "in_graph"
         blank += (empty_cells(chunk.columns).all(axis=1) & new).sum()
-        if (links := chunk.references) is not None:
-            with_links += (np.diff(links.cites.indptr + links.cited_by.indptr)[new] > 0).sum()
+        given += (with_links(chunk) & new).sum()
         if drift:
             drift.add(chunk, answers.probabilities, answers.situations)
         yield chunk, answers
@@ -61,9 +58,9 @@ def answered(
             f"Recognised {situations['in_graph']:,} of {count:,} documents as the training graph's own. "
             "They get the graph's answer."
         )
-    if with_links:
+    if given:
         log.info(
-            f"Of {with_links:,} new documents with links, {situations['new_linked']:,} link to an id "
+            f"Of {given:,} new documents with links, {situations['new_linked']:,} link to an id "
             "that the model knows."
         )
     if blank:

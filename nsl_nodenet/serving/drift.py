@@ -5,7 +5,7 @@ usual range, and the batch is large enough to rule out chance.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -76,7 +76,7 @@ class Usual:
         parts = [unseen, *(part for role in Role if (part := (roles == role) & ~unseen).sum() >= 50)]
         ranges = {}
         for name, sign in signs.items():
-            counts = [(np.nansum(sign[part], axis=0), (~np.isnan(sign[part])).sum(axis=0)) for part in parts]
+            counts = [_counted(sign[part]) for part in parts]
             low, high = zip(*(wilson_interval(hits, count + 1e-9) for hits, count in counts), strict=True)
             ranges[name] = np.stack([np.min(low, axis=0), np.max(high, axis=0)], axis=1).round(4).tolist()
         return cls(known_share, ranges)
@@ -85,13 +85,6 @@ class Usual:
         """bool [documents]: whether the model knows almost nothing of the content."""
         unknown_words = model.encoder.known_share(columns) < _FOREIGN * self.known_share
         return unknown_words | empty_cells(columns).all(axis=1)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored)
 
 
 class Drift:
@@ -108,15 +101,12 @@ class Drift:
             return
         rows = np.random.default_rng(0).permutation(rows)[:_WATCHED_ROWS]
         columns = [column.take(rows) for column in chunk.columns]
-        given = np.zeros(len(rows), bool)
-        if chunk.references is not None and self._model.links is not None:
-            given = np.diff(chunk.references.cites.indptr + chunk.references.cited_by.indptr)[rows] > 0
         familiarity = self._model.encoder.known_share(columns) / self._usual.known_share
+        given = with_links(chunk)[rows] & (self._model.links is not None)
         linked = situations[rows] == "new_linked"
-        for name, sign in _signs(
-            familiarity, empty_cells(columns), probabilities[rows], given, linked
-        ).items():
-            self._counts[name] += np.nansum(sign, axis=0), (~np.isnan(sign)).sum(axis=0)
+        signs = _signs(familiarity, empty_cells(columns), probabilities[rows], given, linked)
+        for name, sign in signs.items():
+            self._counts[name] += _counted(sign)
 
     def notes(self) -> list[str]:
         """One sentence on what is unusual, or none."""
@@ -141,6 +131,13 @@ class Drift:
                 found.append(f"{share[at]:.0%} {subjects[name][at]} (usually {bound})")
         note = f"These documents are unlike the training data, so expect more mistakes: {'; '.join(found)}."
         return [note] if found else []
+
+
+def with_links(chunk: Graph) -> np.ndarray:
+    """bool [rows]: which come with any link, known or not."""
+    if (links := chunk.references) is None:
+        return np.zeros(chunk.node_count, bool)
+    return np.diff(links.cites.indptr + links.cited_by.indptr) > 0
 
 
 def empty_cells(columns: Sequence[Column]) -> np.ndarray:
@@ -170,6 +167,11 @@ def _signs(
         "columns": empty,
         "classes": probabilities.argmax(axis=1)[:, None] == np.arange(probabilities.shape[1]),
     }
+
+
+def _counted(sign: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many documents show each sign, and to how many it applies."""
+    return np.nansum(sign, axis=0), (~np.isnan(sign)).sum(axis=0)
 
 
 def _divergence(share: np.ndarray, usual: np.ndarray) -> np.ndarray:

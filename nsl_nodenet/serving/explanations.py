@@ -4,7 +4,7 @@ A ReLU network is linear around each input, so gradient times input is a feature
 A reference's weight is what it would add to that logit if it were the document's only link.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,19 @@ if TYPE_CHECKING:
     from nsl_nodenet.serving.model import Model
     from nsl_nodenet.serving.predictions import Answers
 
-REASONS = 5
-# What the name of a reference begins with, where that of a word begins with its column.
-REFERENCE_VERBS = ("cites", "cited by")
+_REASONS = 5
 
 
-def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.ListArray:
-    """For each row, the five features and five references that speak most for its label, strongest first.
+class Reasons(NamedTuple):
+    """Parallel lists, by row and then strongest first."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    names: list[str]
+
+
+def reasons(model: "Model", answers: "Answers", decided: np.ndarray) -> tuple[Reasons, Reasons]:
+    """For each row, the five features and the five references that speak most for its label.
 
     A row for which nothing was `decided` is explained by its likeliest class.
     """
@@ -34,23 +40,28 @@ def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.
     terms = model.encoder.terms(answers.columns)
     shares = model.network.shares(sparse.csr_array(terms.values), terms.parts, weights).tocoo()
     kept = _strongest(shares.row, shares.data)
-    rows, strengths = shares.row[kept], shares.data[kept]
-    names = [terms.names[term] for term in shares.col[kept]]
+    rows = shares.row[kept]
+    features = Reasons(rows, shares.data[kept], list(map(terms.spelled, shares.col[kept], rows)))
+    if model.links is None or answers.references is None or (matches := answers.matches) is None:
+        return features, Reasons(rows[:0], features.weights[:0], [])
 
-    if model.links is not None and answers.references is not None and (matches := answers.matches):
-        # In the unit of the words' shares, which are taken before the temperature.
-        gains = model.links.gains(answers.content_logits, matches, weights) * np.float32(model.temperature)
-        kept = _strongest(matches.documents, gains)
-        rows, strengths = np.append(rows, matches.documents[kept]), np.append(strengths, gains[kept])
-        ids = answers.references.ids.take(from_numbers(matches.references[kept])).to_pylist()
-        verbs = np.take(REFERENCE_VERBS, matches.kinds[kept] == CITED_BY)
-        names += [f"{verb}: {name}" for verb, name in zip(verbs, ids, strict=True)]
+    # In the unit of the words' shares, which are taken before the temperature.
+    gains = model.links.gains(answers.content_logits, matches, weights) * np.float32(model.temperature)
+    kept = _strongest(matches.documents, gains)
+    ids = answers.references.ids.take(from_numbers(matches.references[kept])).to_pylist()
+    verbs = np.where(matches.kinds[kept] == CITED_BY, "cited by", "cites")
+    return features, Reasons(matches.documents[kept], gains[kept], list(map("{}: {}".format, verbs, ids)))
 
-    order = np.lexsort((-strengths, rows))
-    fields = [from_strings(names[place] for place in order).cast(pa.string()), from_numbers(strengths[order])]
-    starts = np.searchsorted(rows[order], np.arange(len(chosen) + 1)).astype(np.int32)
+
+def explanations(model: "Model", answers: "Answers", decided: np.ndarray) -> pa.ListArray:
+    """Both kinds of `reasons` in one list of {feature, weight} for each row, strongest first."""
+    features, links = reasons(model, answers, decided)
+    rows, weights = np.append(features.rows, links.rows), np.append(features.weights, links.weights)
+    order = from_numbers(np.lexsort((-weights, rows)))
+    fields = [from_strings(features.names + links.names).cast(pa.string()), from_numbers(weights)]
+    starts = np.sort(rows).searchsorted(range(len(decided) + 1)).astype(np.int32)
     return pa.ListArray.from_arrays(
-        from_numbers(starts), pa.StructArray.from_arrays(fields, ["feature", "weight"])
+        from_numbers(starts), pa.StructArray.from_arrays(fields, ["feature", "weight"]).take(order)
     )
 
 
@@ -60,9 +71,9 @@ def logit_weights(chosen: np.ndarray, multi: bool) -> np.ndarray:
     return weights if multi else weights - weights.mean(axis=1, keepdims=True)
 
 
-def _strongest(rows: Any, strengths: np.ndarray) -> np.ndarray:
+def _strongest(rows: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     """The positions of each row's largest positive strengths."""
     positive = np.flatnonzero(strengths > 0)
     order = positive[np.lexsort((-strengths[positive], rows[positive]))]
     places = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-    return np.asarray(order[places < REASONS])
+    return np.asarray(order[places < _REASONS])

@@ -41,8 +41,8 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
         "links": links
         and {"inside": links.inside, "form": links.form, "weights": list(links.network.weights)},
         "known": model.known is not None,
-        "decisions": model.decisions.to_json(),
-        "usual": model.usual and model.usual.to_json(),
+        "decisions": asdict(model.decisions),
+        "usual": model.usual and asdict(model.usual),
         "arrays": _write_arrays(_arrays(model), folder),
     }
     files[layout.MODEL_FILE] = json.dumps(stored).encode()
@@ -59,8 +59,8 @@ def write_model(model: Model, folder: Path, versions: Mapping[str, str]) -> None
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"nsl_nodenet": __version__, **versions, "python": platform.python_version()},
         "inputs": [
-            {"column": spec.name} | {key: name for key, name in asdict(names).items() if name}
-            for spec, names in zip(model.encoder.input_specs, model_inputs(model), strict=True)
+            {"column": spec.name, "name": name} | dict(zip(("ids", "values"), compact, strict=False))
+            for spec, name, compact in model_inputs(model)
         ],
         "crc32c": {name: checksum("crc32c", str(folder / name)) for name in names},
     }

@@ -1,6 +1,6 @@
 """The page at `/`: a form made from the model's columns, and the answer with its reasons."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,20 @@ import numpy as np
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import ColumnSpec, Kind
 from nsl_nodenet.serving import layout
-from nsl_nodenet.serving.explanations import REFERENCE_VERBS, explanations
+from nsl_nodenet.serving.explanations import reasons
+from nsl_nodenet.serving.inputs import Input
 from nsl_nodenet.serving.signatures import Signatures
 from nsl_nodenet.serving.versions import Served
 
-PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
+_POLICY = (
+    b"default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+PAGE_HEADERS = (
+    (b"content-type", b"text/html; charset=utf-8"),
+    (b"content-security-policy", _POLICY),
+    (b"x-content-type-options", b"nosniff"),
+)
 _SHOWN_CLASSES = 6
 _HINTS = {
     Kind.NUMBER: "a number, such as 12.5",
@@ -27,62 +32,57 @@ _HINTS = {
     Kind.TOKENS: "a list, as in your file",
     Kind.MATRIX: "all {width:,} numbers, or position:value pairs such as 0:1 2:0.5",
 }
-
-
-@dataclass(frozen=True)
-class _Field:
-    name: str
-    label: str
-    kind: str
-    hint: str
-    value: str
+_LINKS_FIELD = {
+    "name": layout.LINKS_INPUT,
+    "label": "References",
+    "kind": "links",
+    "hint": "ids or DOIs, one on each line",
+}
 
 
 def form_page(name: str, served: Served, body: bytes | None) -> tuple[str, int]:
     """The HTML and its status. `body` is the submitted form, if any."""
-    signatures, model = served.signatures, served.signatures.model
+    model = served.signatures.model
     typed = dict(parse_qsl((body or b"").decode(errors="replace")))
+    inputs = served.signatures.columns[: len(model.schema.columns)]
     fields = [
-        _Field(names.name, spec.name, spec.kind, _hint(spec), typed.get(names.name, ""))
-        for names, spec in signatures.columns[: len(model.schema.columns)]
+        {"name": each.name, "label": each.spec.name, "kind": each.spec.kind, "hint": _hint(each.spec)}
+        for each in sorted(inputs, key=lambda each: each.spec.kind is not Kind.TEXT)
     ]
-    fields.sort(key=lambda field: field.kind is not Kind.TEXT)
     if model.links is not None:
-        links = typed.get(layout.LINKS_INPUT, "")
-        fields.append(
-            _Field(layout.LINKS_INPUT, "References", "links", "ids or DOIs, one on each line", links)
-        )
-    answer, problem = None, None
+        fields.append(_LINKS_FIELD)
+    shown = {"name": name, "version": served.version, "classes": model.classes, "fields": fields}
     try:
-        answer = None if body is None else _answer(signatures, typed)
+        answer = None if body is None else _answer(served.signatures, inputs, typed)
     except InputError as error:
-        problem = str(error)
-    shown = {"name": name, "version": served.version, "class_count": len(model.classes), "fields": fields}
-    return _template().render(shown, answer=answer, problem=problem), 400 if problem else 200
+        return _template().render(shown, typed=typed, problem=str(error)), 400
+    return _template().render(shown, typed=typed, answer=answer), 200
 
 
-def _answer(signatures: Signatures, typed: dict[str, str]) -> dict[str, Any]:
+def _answer(signatures: Signatures, inputs: Sequence[Input], typed: dict[str, str]) -> dict[str, Any]:
     model = signatures.model
     if not any(value.strip() for value in typed.values()):
         raise InputError("Fill in at least one field.")
-    arrays = {
-        names.name: _cell(spec, typed.get(names.name, "").strip())
-        for names, spec in signatures.columns[: len(model.schema.columns)]
-    }
-    arrays.setdefault(layout.LINKS_INPUT, np.array([typed.get(layout.LINKS_INPUT, "")], object))
+    arrays = {layout.LINKS_INPUT: np.array([typed.get(layout.LINKS_INPUT, "")], object)}
+    arrays |= {each.name: _cell(each.spec, typed.get(each.name, "").strip()) for each in inputs}
     columns, references, bad = signatures.documents(layout.LINKED, arrays)
     if bad[0]:
         raise InputError(f"A date cannot be read. Give {_HINTS[Kind.DATE]}.")
     answers = model.new_answers(columns, references)
     decided = model.decisions.decide(answers.probabilities, model.multi, answers.situations)
-    (reasons,) = explanations(model, answers, decided).to_pylist()
-    probabilities, (chosen,) = answers.probabilities[0], decided
+    words, links = (
+        [
+            (*name.partition(": ")[::2], weight)
+            for name, weight in zip(each.names, each.weights.tolist(), strict=True)
+        ]
+        for each in reasons(model, answers, decided)
+    )
+    (probabilities,), (chosen,) = answers.probabilities, decided
     ranking = np.lexsort((-probabilities, ~chosen))[: max(_SHOWN_CLASSES, chosen.sum())]
-    parts = [(*reason["feature"].partition(": ")[::2], reason["weight"]) for reason in reasons]
     return {
         "classes": [(model.classes[each], float(probabilities[each]), chosen[each]) for each in ranking],
-        "words": [part for part in parts if part[0] not in REFERENCE_VERBS],
-        "references": [part for part in parts if part[0] in REFERENCE_VERBS],
+        "words": words,
+        "references": links,
         "several_columns": len(model.encoder.transforms) > 1,
         "given_links": 0 if references is None else len(references.ids),
         "known_links": 0 if answers.matches is None else len(answers.matches.rows),

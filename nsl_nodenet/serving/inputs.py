@@ -3,9 +3,8 @@
 import keyword
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,17 +20,22 @@ _RESERVED = {*keyword.kwlist, "self", "b64"}
 _MAX_NAME_LENGTH = 100
 
 
-@dataclass(frozen=True)
-class Input:
-    """The names under which one column is sent.
+class Input(NamedTuple):
+    """A column, and the name under which it is sent.
 
     Attributes:
-        ids, values: The two inputs that replace `name` in the sparse signatures, for a sparse matrix.
+        compact: For a sparse matrix, the names of its ids and its values in the sparse signatures.
     """
 
+    spec: ColumnSpec
     name: str
-    ids: str | None = None
-    values: str | None = None
+    compact: tuple[str, ...]
+
+    def sent_in(self, tensors: Mapping[str, Any]) -> Any:
+        """The column's tensor, or its (ids, values), or None if a request leaves it out."""
+        if self.compact and self.compact[0] in tensors:
+            return tuple(tensors[name] for name in self.compact)
+        return tensors.get(self.name)
 
 
 class TensorSpec(NamedTuple):
@@ -39,6 +43,9 @@ class TensorSpec(NamedTuple):
 
     dtype: type
     shape: tuple[int | None, ...]
+
+
+_PADDED = TensorSpec(np.int32, (None, None)), TensorSpec(np.float32, (None, None))
 
 
 def model_inputs(model: "Model") -> tuple[Input, ...]:
@@ -50,14 +57,10 @@ def model_inputs(model: "Model") -> tuple[Input, ...]:
 def signature_inputs(model: "Model") -> dict[str, dict[str, TensorSpec]]:
     """What each of the model's predict signatures takes."""
     dense, compact = {}, {}
-    for names, spec in zip(model_inputs(model), model.encoder.input_specs, strict=True):
+    for spec, name, parts in model_inputs(model):
         shape = (None, spec.width) if spec.kind is Kind.MATRIX else (None,)
-        dense[names.name] = TensorSpec(object if spec.kind.holds_strings else np.float32, shape)
-        if names.ids and names.values:
-            compact[names.ids] = TensorSpec(np.int32, (None, None))
-            compact[names.values] = TensorSpec(np.float32, (None, None))
-        else:
-            compact[names.name] = dense[names.name]
+        dense[name] = TensorSpec(object if spec.kind.holds_strings else np.float32, shape)
+        compact |= dict(zip(parts, _PADDED, strict=True)) if parts else {name: dense[name]}
     signatures = {layout.DEFAULT: dense, layout.EMBED: dense}
     if compact != dense:
         signatures |= {layout.SPARSE: compact, layout.EMBED_SPARSE: compact}
@@ -84,7 +87,7 @@ def name_inputs(
     unchanged_first = sorted(range(len(specs)), key=lambda index: wanted[index] != specs[index].name)
     names = {index: claim(wanted[index]) for index in unchanged_first}
     return tuple(
-        Input(name, claim(f"{name}_ids"), claim(f"{name}_values")) if compact[index] else Input(name)
+        Input(specs[index], name, (claim(f"{name}_ids"), claim(f"{name}_values")) if compact[index] else ())
         for index, name in sorted(names.items())
     )
 
@@ -107,12 +110,14 @@ def filled(spec: ColumnSpec, texts: Sequence[str] | np.ndarray = ("",)) -> Colum
     return spec.column(np.full(shape, np.nan, np.float32))
 
 
-def feed(inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool) -> dict[str, np.ndarray]:
+def feed(
+    inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool = False
+) -> dict[str, np.ndarray]:
     """The arrays that a signature takes for these rows; with `compact`, that a sparse signature takes."""
     arrays = {}
     for names, column in zip(inputs, columns, strict=True):
-        if compact and names.ids and names.values:
-            arrays[names.ids], arrays[names.values] = padded(sparse.csr_array(column.values))
+        if compact and names.compact:
+            arrays.update(zip(names.compact, padded(sparse.csr_array(column.values)), strict=True))
         elif column.kind.holds_strings:
             arrays[names.name] = np.asarray(column.values, object)
         else:

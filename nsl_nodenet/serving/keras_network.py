@@ -3,7 +3,7 @@
 import glob
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,7 +64,7 @@ class SavedNetwork(KerasNetwork):
     inputs: tuple[Input, ...]
 
     def _run(self, encoder: Encoder, columns: Sequence[Column]) -> tuple[Any, Any]:
-        arrays = feed(self.inputs, encoder.inputs(columns), compact=False)
+        arrays = feed(self.inputs, encoder.inputs(columns))
         outputs = self.module.signatures[layout.EMBED](**tf.nest.map_structure(tf.constant, arrays))
         return outputs["embedding"], self._logits(_tensor(encoder.transform(columns)))
 
@@ -93,15 +93,25 @@ def network_in(saved: Any, inputs: tuple[Input, ...]) -> Network:
 
 def agrees_with(saved: Any, model: Model) -> bool:
     """Whether the SavedModel gives an empty document the model's classes and probabilities."""
-    columns, example = list(map(filled, model.schema.columns)), tf.train.Example()
-    for name, values in feed(model_inputs(model), columns, compact=False).items():
-        if values.ndim == 2:  # the other columns are empty if they are left out
-            example.features.feature[name].float_list.value.extend(values[0])
-    outputs = saved.signatures[layout.CLASSIFY](inputs=tf.constant([example.SerializeToString()]))
+    columns = list(map(filled, model.schema.columns))
+    example = serialized_example(feed(model_inputs(model), columns))
+    outputs = saved.signatures[layout.CLASSIFY](inputs=tf.constant([example]))
     classes = tuple(name.decode() for name in outputs["classes"].numpy()[0])
     return classes == model.classes and np.allclose(
         outputs["scores"], model.probabilities(columns), atol=1e-4
     )
+
+
+def serialized_example(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """One row of inputs, as the Classify signature takes it."""
+    example = tf.train.Example()
+    for name, values in arrays.items():
+        feature = example.features.feature[name]
+        if values.dtype == object:
+            feature.bytes_list.value.append(values[0].encode())
+        else:
+            feature.float_list.value.extend(values.ravel().tolist())
+    return example.SerializeToString(deterministic=True)
 
 
 def _runs(count: int, width: int) -> Iterator[slice]:

@@ -13,6 +13,7 @@ from scipy import sparse
 from nsl_nodenet.graph.arrow import from_strings, rewritten, to_numbers
 from nsl_nodenet.graph.ids import LIST_REWRITES, normalise
 from nsl_nodenet.graph.references import References
+from nsl_nodenet.serving.known import find
 from nsl_nodenet.serving.link_network import CITED_BY, CITES, OUTSIDE, LinkNetwork
 
 KINDS = 3
@@ -83,11 +84,8 @@ class LinkTable:
 
     def find(self, ids: Any) -> np.ndarray:
         """The row of each id, however it is spelled, or -1."""
-        if not len(self.hashes):
-            return np.full(len(ids), -1)
-        hashes = _hashes(_keys(ids))
-        places = np.minimum(np.searchsorted(self.hashes, hashes), len(self.hashes) - 1)
-        return np.where(self.hashes[places] == hashes, self.positions[places], -1)
+        places = find(self.hashes, _hashes(_keys(ids)))
+        return np.where(places >= 0, self.positions[places], -1) if len(self.hashes) else places
 
     def match(self, references: References, own_ids: Any = None) -> Matches:
         """Each known link once. One from a document to itself, as `own_ids` names it, is left out."""

@@ -72,7 +72,7 @@ def _with_stored_parts(model: Model, folder: str, read: Callable[[str], Any]) ->
         links=stored["links"] and _link_table(stored["links"], array, model.multi),
         known=KnownDocuments(*known) if stored["known"] else None,
         decisions=Decisions.from_json(stored["decisions"]),
-        usual=stored["usual"] and Usual.from_json(stored["usual"]),
+        usual=stored["usual"] and Usual(**stored["usual"]),
     )
 
 
@@ -98,7 +98,11 @@ def _link_table(stored: dict[str, Any], array: Callable[[str], np.ndarray], mult
 
 
 def _contents(path: str, in_memory: bool) -> Any:
-    if in_memory or storage.is_remote(path) or Path(path).stat().st_size < _MAPPED_FROM_BYTES:
+    if storage.is_remote(path) or (size := Path(path).stat().st_size) < _MAPPED_FROM_BYTES:
         return storage.read_bytes(path)
     with Path(path).open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if not in_memory:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # These pages go back to the system when a server drops the model. malloc would keep them.
+        file.readinto(copy := mmap.mmap(-1, size))
+        return copy

@@ -115,9 +115,7 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
 def _class_array(model: "Model") -> pa.Array:
     """The classes, in the type that the training labels had."""
     typed = model.schema.typed(model.classes)
-    if typed.dtype == bool:
-        return from_numbers(typed.view(np.uint8)).cast(pa.bool_())
-    return from_numbers(typed) if typed.dtype.kind in "iuf" else from_strings(model.classes).cast(pa.string())
+    return from_strings(typed).cast(pa.string()) if typed.dtype == object else from_numbers(typed)
 
 
 def _labels(
@@ -132,8 +130,7 @@ def _labels(
         best = probabilities.argmax(axis=1)
         label, confidence = names.take(from_numbers(best)), probabilities[np.arange(len(best)), best]
     if options.precision or (options.threshold and not multi):
-        is_given = from_numbers(decided.sum(axis=1)).cast(pa.bool_())
-        label = pc.if_else(is_given, label, pa.nulls(len(label), label.type))
+        label = pc.if_else(from_numbers(decided.any(axis=1)), label, pa.nulls(len(label), label.type))
     return {"label": label, "confidence": from_numbers(confidence)}
 
 

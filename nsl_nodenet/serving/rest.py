@@ -3,8 +3,8 @@
 import base64
 import json
 import reprlib
-from dataclasses import dataclass
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,7 @@ class RequestError(Exception):
         self.status = status
 
 
-@dataclass(frozen=True)
-class Predict:
+class Predict(NamedTuple):
     """A checked request. `as_rows` tells "instances" from "inputs"."""
 
     signature: str
@@ -39,7 +38,7 @@ class Predict:
     as_rows: bool
 
     @property
-    def count(self) -> int:
+    def row_count(self) -> int:
         return len(next(iter(self.arrays.values())))
 
 
@@ -68,9 +67,9 @@ def parse_predict(body: bytes, signatures: Signatures) -> Predict:
     arrays = {name: _tensor(name, given[name], spec) for name, spec in specs.items() if name in given}
     if len({len(values) for values in arrays.values()}) > 1:
         raise RequestError("The inputs have different numbers of rows.")
-    for names, _ in signatures.columns:
-        if names.ids in arrays and arrays[names.ids].shape != arrays[names.values or ""].shape:
-            raise RequestError(f"{names.ids} and {names.values} must have the same length.")
+    for each in signatures.columns:
+        if isinstance(sent := each.sent_in(arrays), tuple) and sent[0].shape != sent[1].shape:
+            raise RequestError(f"{' and '.join(each.compact)} must have the same length.")
     return Predict(signature, arrays, as_rows)
 
 
@@ -84,12 +83,17 @@ def predict_response(outputs: Arrays, as_rows: bool) -> dict[str, Any]:
     return {"predictions": [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]}
 
 
-def version_status(version: int, failure: str = "") -> dict[str, Any]:
-    return {
-        "version": str(version),
-        "state": "END" if failure else "AVAILABLE",
-        "status": {"error_code": "DATA_LOSS" if failure else "OK", "error_message": failure},
-    }
+def status(served: int, failures: dict[int, str], wanted: int | None) -> list[dict[str, Any]]:
+    """The state of the version that is served and then of those that failed, or of `wanted` alone."""
+    return [
+        {
+            "version": str(version),
+            "state": "END" if failure else "AVAILABLE",
+            "status": {"error_code": "DATA_LOSS" if failure else "OK", "error_message": failure},
+        }
+        for version, failure in ({served: ""} | failures | {served: ""}).items()
+        if wanted in (None, version)
+    ]
 
 
 def metadata(name: str, version: int, signatures: Signatures) -> dict[str, Any]:
@@ -140,20 +144,19 @@ def _tensor(name: str, rows: Any, spec: TensorSpec) -> np.ndarray:
         raise RequestError(f"The input {name!r} must be a list of at least one row.")
     if len(rows) > MAX_ROWS:
         raise RequestError(f"The request has {len(rows):,} rows. Send at most {MAX_ROWS:,} at a time.", 413)
-    types, cell, _ = _DTYPES[spec.dtype]
-    width = spec.shape[1:]
-    wanted = f"a list of {width[0] or 'equally many'} values, each {cell}" if width else cell
-    wrong = RequestError(f"Each row of the input {name!r} must be {wanted}.")
-    try:
+    (types, cell, _), width = _DTYPES[spec.dtype], spec.shape[1:]
+    with suppress(ValueError, OverflowError):
         values = np.array(list(map(_text, rows)) if spec.dtype is object else rows, object)
-        if values.ndim != len(spec.shape) or width not in (values.shape[1:], (None,)):
-            raise wrong
-        if not set(map(type, values.flat)) <= types:
-            raise wrong
-        with np.errstate(over="ignore"):
-            return values.astype(spec.dtype)
-    except (ValueError, OverflowError) as error:
-        raise wrong from error
+        fits = values.ndim == len(spec.shape) and width in (values.shape[1:], (None,))
+        if fits and types.issuperset(map(type, values.flat)):
+            return values if spec.dtype is object else _numbers(values, spec.dtype)
+    wanted = f"a list of {width[0] or 'equally many'} values, each {cell}" if width else cell
+    raise RequestError(f"Each row of the input {name!r} must be {wanted}.")
+
+
+@np.errstate(over="ignore")
+def _numbers(values: np.ndarray, dtype: type) -> np.ndarray:
+    return values.astype(dtype)
 
 
 def _is_binary(value: Any) -> bool:

@@ -4,21 +4,14 @@ import asyncio
 import json
 import re
 import socket
-import threading
-from collections.abc import AsyncIterator, Hashable, Sequence
-from contextlib import asynccontextmanager
+import traceback
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
 import uvicorn
-from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route
 
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError, option
@@ -34,12 +27,21 @@ _MAX_FORM_BYTES = 2**20
 _BODY_SECONDS = 30
 # Handing a request to a thread costs more than answering a small one. A large one would hold the others up.
 _THREAD_FROM_BYTES, _THREAD_FROM_ROWS = 2**15, 32
-# The encoder has a short cut for one document, which fewer than this do not make up for.
-_BATCH_FROM_REQUESTS = 4
+_CALLS = "/v1/models/"
 _CALL = re.compile(
-    r"(?P<name>[^/]+?)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
+    _CALLS + r"(?P<name>[^/]+?)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>:predict|:classify|:regress|/metadata|)"
 )
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+_Message = dict[str, Any]
+_Receive = Callable[[], Awaitable[_Message]]
+
+
+class _Response(NamedTuple):
+    text: str
+    status: int = 200
+    headers: Sequence[tuple[bytes, bytes]] = ((b"content-type", b"application/json"),)
 
 
 def serve(path: storage.Location, host: str = "127.0.0.1", port: int = 8501) -> None:
@@ -62,95 +64,85 @@ def serve(path: storage.Location, host: str = "127.0.0.1", port: int = 8501) -> 
             f"{address}/v1/models/{quote(versions.name)}:predict"
         )
         unused: dict[str, Any] = {"access_log": False, "proxy_headers": False, "server_header": False}
-        config = uvicorn.Config(application(versions), log_level="warning", ws="none", **unused)
-        uvicorn.Server(config).run([listener])
+        config = uvicorn.Config(
+            Application(versions), log_level="warning", ws="none", lifespan="off", **unused
+        )
+        with versions.watching():
+            uvicorn.Server(config).run([listener])
 
 
-def application(versions: Versions) -> Starlette:
-    """The ASGI application. While it runs, a thread looks for new versions."""
-    batches, large_requests, names = _Batches(), asyncio.Lock(), {versions.name, model_name(versions.name)}
+class Application:
+    """A plain ASGI application. A framework's layers would take nearly as long as the model does."""
 
-    async def call(request: Request) -> Response:
-        served, found = versions.current, _CALL.fullmatch(request.path_params["call"])
-        if found is None or found["action"].startswith(":") != (request.method == "POST"):
-            raise RequestError(f"Malformed request. POST to /v1/models/{versions.name}:predict.")
-        if found["name"] not in names:
+    def __init__(self, versions: Versions) -> None:
+        self._versions, self._names = versions, {versions.name, model_name(versions.name)}
+        self._large_requests = asyncio.Lock()
+        self._batches: dict[Hashable, tuple[list[Predict], list[Arrays]]] = {}
+
+    async def __call__(
+        self, scope: _Message, receive: _Receive, send: Callable[[_Message], Awaitable[None]]
+    ) -> None:
+        try:
+            text, status, headers = await self._respond(scope, receive)
+        except RequestError as error:
+            text, status, headers = _Response(_to_json({"error": str(error)}), error.status)
+        except Exception:
+            log.error(traceback.format_exc())
+            failure = {"error": "The server failed on this request. Its log has the cause."}
+            text, status, headers = _Response(_to_json(failure), 500)
+        body = text.encode(errors="replace")
+        headers = [*headers, (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _respond(self, scope: _Message, receive: _Receive) -> _Response:
+        versions, path, is_post = self._versions, scope["path"], scope["method"] == "POST"
+        if path != "/" and not path.startswith(_CALLS):
+            raise RequestError(f"Not Found. The calls are under {_CALLS}.", 404)
+        if scope["method"] not in ("GET", "HEAD", "POST"):
+            raise RequestError("Method Not Allowed. Use GET or POST.", 405)
+        if path == "/":
+            form = await _body(scope, receive, _MAX_FORM_BYTES) if is_post else None
+            html, status = await asyncio.to_thread(form_page, versions.name, versions.current, form)
+            return _Response(html, status, PAGE_HEADERS)
+
+        served, found = versions.current, _CALL.fullmatch(path)
+        if found is None or found["action"].startswith(":") != is_post:
+            raise RequestError(f"Malformed request. POST to {_CALLS}{versions.name}:predict.")
+        name, version, label, action = found.groups()
+        if name not in self._names:
             raise RequestError(f"There is no such model. This server has {versions.name}.", 404)
-        if found["label"]:
+        if label:
             raise RequestError("No version has a label here. Give a version number, or neither.")
-        wanted = int(found["version"]) if found["version"] else None
-        if not found["action"]:
-            states = versions.failures | {served.version: ""}
-            numbers = sorted(states, key=served.version.__ne__)
-            if listed := [
-                rest.version_status(each, states[each]) for each in numbers if wanted in (None, each)
-            ]:
-                return _json({"model_version_status": listed})
+        wanted = int(version) if version else None
+        if not action and (states := rest.status(served.version, versions.failures, wanted)):
+            return _Response(_to_json({"model_version_status": states}))
         if wanted not in (None, served.version):
             raise RequestError(f"Version {wanted} is not being served. Version {served.version} is.", 404)
-        if found["action"] == "/metadata":
-            return _json(rest.metadata(found["name"], served.version, served.signatures))
-        if found["action"] != ":predict":
+        if action == "/metadata":
+            return _Response(_to_json(rest.metadata(name, served.version, served.signatures)))
+        if action != ":predict":
             raise RequestError("This server answers :predict only. Classify needs TF Serving.")
 
-        body = await _body(request, MAX_BODY_BYTES)
+        body = await _body(scope, receive, MAX_BODY_BYTES)
         if len(body) < _THREAD_FROM_BYTES:
-            predict = rest.parse_predict(body, served.signatures)
-            if predict.count < _THREAD_FROM_ROWS:
-                outputs = await batches.run(served.signatures, predict)
-                return _json(rest.predict_response(outputs, predict.as_rows))
-        async with large_requests:  # one at a time, as parsing one can take hundreds of megabytes
-            return await run_in_threadpool(_answer_alone, body, served.signatures)
+            request = rest.parse_predict(body, served.signatures)
+            if request.row_count < _THREAD_FROM_ROWS:
+                return _predictions(request, await self._run_in_batch(served.signatures, request))
+        async with self._large_requests:  # one at a time, as parsing one can take hundreds of megabytes
+            return await asyncio.to_thread(_answer_alone, body, served.signatures)
 
-    async def page(request: Request) -> Response:
-        body = await _body(request, _MAX_FORM_BYTES) if request.method == "POST" else None
-        html, status = await run_in_threadpool(form_page, versions.name, versions.current, body)
-        return HTMLResponse(html, status, PAGE_HEADERS)
-
-    @asynccontextmanager
-    async def watching(_: Starlette) -> AsyncIterator[None]:
-        stop = threading.Event()
-        threading.Thread(target=versions.watch, args=[stop], daemon=True).start()
-        yield
-        stop.set()
-
-    methods = ["GET", "POST"]
-    return Starlette(
-        routes=[Route("/v1/models/{call:path}", call, methods=methods), Route("/", page, methods=methods)],
-        exception_handlers=dict.fromkeys([RequestError, HTTPException, Exception], _refusal),
-        lifespan=watching,
-    )
-
-
-class _Batches:
-    """Runs the small requests that arrived together as one. A row costs little beside a call to the model."""
-
-    def __init__(self) -> None:
-        self._waiting: dict[Hashable, list[tuple[Predict, asyncio.Future[Arrays]]]] = {}
-
-    def run(self, signatures: Signatures, request: Predict) -> "asyncio.Future[Arrays]":
-        loop = asyncio.get_running_loop()
-        key = (
-            signatures,
-            request.signature,
-            *((name, each.shape[1:]) for name, each in request.arrays.items()),
-        )
-        if key not in self._waiting:
-            loop.call_soon(self._run_all, signatures, key)
-        self._waiting.setdefault(key, []).append((request, answer := loop.create_future()))
-        return answer
-
-    def _run_all(self, signatures: Signatures, key: Hashable) -> None:
-        waiting = [(request, answer) for request, answer in self._waiting.pop(key) if not answer.cancelled()]
-        for group in [waiting] if len(waiting) >= _BATCH_FROM_REQUESTS else [[each] for each in waiting]:
-            try:
-                results = _run_together(signatures, [request for request, _ in group])
-            except Exception as error:  # each request's handler reports it
-                for _, answer in group:
-                    answer.set_exception(error)
-            else:
-                for (_, answer), outputs in zip(group, results, strict=True):
-                    answer.set_result(outputs)
+    async def _run_in_batch(self, signatures: Signatures, request: Predict) -> Arrays:
+        """Runs the small requests that arrived together as one. A row costs little beside a call."""
+        key = (signatures, request.signature, *[(name, v.shape[1:]) for name, v in request.arrays.items()])
+        requests, results = self._batches.setdefault(key, ([], []))
+        place = len(requests)
+        requests.append(request)
+        await asyncio.sleep(0)  # the others join now
+        if not results:
+            self._batches.pop(key, None)
+            results += _run_together(signatures, requests)
+        return results[place]
 
 
 def _run_together(signatures: Signatures, requests: Sequence[Predict]) -> list[Arrays]:
@@ -158,40 +150,30 @@ def _run_together(signatures: Signatures, requests: Sequence[Predict]) -> list[A
         return [signatures.run(requests[0].signature, requests[0].arrays)]
     arrays = {name: np.concatenate([each.arrays[name] for each in requests]) for name in requests[0].arrays}
     outputs = signatures.run(requests[0].signature, arrays)
-    bounds = pairwise(accumulate((each.count for each in requests), initial=0))
+    bounds = pairwise(accumulate((each.row_count for each in requests), initial=0))
     return [{name: values[start:stop] for name, values in outputs.items()} for start, stop in bounds]
 
 
-def _answer_alone(body: bytes, signatures: Signatures) -> Response:
+def _answer_alone(body: bytes, signatures: Signatures) -> _Response:
     request = rest.parse_predict(body, signatures)
-    return _json(rest.predict_response(signatures.run(request.signature, request.arrays), request.as_rows))
+    return _predictions(request, signatures.run(request.signature, request.arrays))
 
 
-async def _body(request: Request, limit: int) -> bytes:
+def _predictions(request: Predict, outputs: Arrays) -> _Response:
+    return _Response(_to_json(rest.predict_response(outputs, request.as_rows)))
+
+
+async def _body(scope: _Message, receive: _Receive, limit: int) -> bytes:
     """Refuses a body that is too large before it is read or, if its length is not given, once it shows."""
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
+    body, declared = bytearray(), int(dict(scope["headers"]).get(b"content-length", 0))
     try:
         async with asyncio.timeout(_BODY_SECONDS):
-            if size <= limit:
-                async for part in request.stream():
-                    body += part
-                    if (size := len(body)) > limit:
-                        break
-    except (TimeoutError, ClientDisconnect) as error:
+            while max(declared, len(body)) <= limit:
+                if (message := await receive())["type"] == "http.disconnect":
+                    raise TimeoutError
+                body += message.get("body", b"")
+                if not message.get("more_body") and len(body) <= limit:
+                    return bytes(body)
+    except TimeoutError as error:
         raise RequestError(f"The body did not arrive within {_BODY_SECONDS} seconds.", 408) from error
-    if size > limit:
-        raise RequestError(f"The body is larger than {limit // 2**20} MiB. Send less at a time.", 413)
-    return bytes(body)
-
-
-def _json(content: Any, status: int = 200) -> Response:
-    text = json.dumps(content, ensure_ascii=False)
-    return Response(text.encode(errors="replace"), status, media_type="application/json")
-
-
-async def _refusal(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestError):
-        return _json({"error": str(error)}, error.status)
-    if isinstance(error, HTTPException):
-        return _json({"error": f"{error.detail}. The calls are under /v1/models/."}, error.status_code)
-    return _json({"error": "The server failed on this request. Its log has the cause."}, 500)
+    raise RequestError(f"The body is larger than {limit // 2**20} MiB. Send less at a time.", 413)

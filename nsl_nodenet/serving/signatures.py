@@ -27,12 +27,11 @@ class Signatures:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, self.inputs = model, signature_inputs(model)
-        self.columns = list(zip(model_inputs(model), model.encoder.input_specs, strict=True))
-        self.optional = {names.name for names, _ in self.columns[len(model.schema.columns) :]}
+        self.model, self.inputs, self.columns = model, signature_inputs(model), model_inputs(model)
+        self.optional = {each.name for each in self.columns[len(model.schema.columns) :]}
         self._classes = np.array(model.classes, object)
-        row, names = model.encoder.inputs(list(map(filled, model.schema.columns))), model_inputs(model)
-        blank = {layout.LINKS_INPUT: np.array([""], object)} | feed(names, row, compact=False)
+        row = model.encoder.inputs(list(map(filled, model.schema.columns)))
+        blank = {layout.LINKS_INPUT: np.array([""], object)} | feed(self.columns, row)
         self.outputs = {
             signature: {
                 name: TensorSpec(object if values.dtype == object else np.float32, (None, *values.shape[1:]))
@@ -59,16 +58,16 @@ class Signatures:
     def documents(self, signature: str, arrays: Arrays) -> tuple[list[Column], References | None, np.ndarray]:
         """The columns and references that a signature's inputs stand for, and which rows are bad."""
         bad = np.zeros(len(next(iter(arrays.values()))), bool)
-        for cells in (values for values in arrays.values() if values.dtype == object):
-            bad |= [not cell.isascii() and _NOT_UTF_8.search(cell) is not None for cell in cells]
+        for values in arrays.values():
+            if values.dtype == object and not all(map(str.isascii, values)):
+                bad |= [_NOT_UTF_8.search(cell) is not None for cell in values]
         columns = []
-        for names, spec in self.columns:
-            if names.ids in arrays and names.ids and names.values:
-                matrix, out_of_range = _unpadded(arrays[names.ids], arrays[names.values], spec.width)
-                columns.append(spec.column(matrix))
+        for each in self.columns:
+            if isinstance(sent := each.sent_in(arrays), tuple):
+                sent, out_of_range = _unpadded(sent[0], sent[1], each.spec.width)
                 bad |= out_of_range
-            elif names.name in arrays:
-                columns.append(spec.column(arrays[names.name]))
+            if sent is not None:
+                columns.append(each.spec.column(sent))
         references = None
         if signature == layout.LINKED and self.model.links is not None:
             references = self.model.links.cited_in(arrays[layout.LINKS_INPUT])

@@ -3,6 +3,8 @@
 import re
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,9 +57,20 @@ class Versions:
             raise InputError(self.failures[max(self.failures)])
         self.current = served
 
-    def watch(self, stop: threading.Event) -> None:
-        while not stop.wait(_POLL_SECONDS):
-            self.refresh()
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """While the block runs, a thread looks for new versions."""
+        stop = threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(_POLL_SECONDS):
+                self.refresh()
+
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
 
     def refresh(self) -> None:
         """If no version loads, or the folder cannot be listed just now, the current one stays."""
@@ -73,7 +86,7 @@ class Versions:
         names = self._pinned or finished_versions(storage.list_names(self._base))
         failures, served = {}, None
         for version in sorted(names, reverse=True):
-            if (began := time.monotonic()) < self._retry_at.get(version, 0) and version in self.failures:
+            if (began := time.monotonic()) < self._retry_at.get(version, 0):
                 failures[version] = self.failures[version]
             else:
                 try:
@@ -88,7 +101,7 @@ class Versions:
         for version, reason in failures.items():
             if (served or current) and reason != self.failures.get(version):
                 log.warning(f"Passing over version {version}. {reason}")
-        self.failures = failures
+        self.failures, self._retry_at = failures, {each: self._retry_at[each] for each in failures}
         return served
 
 

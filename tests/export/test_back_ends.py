@@ -118,3 +118,12 @@ def test_the_back_ends_agree_and_rows_do_not_affect_each_other(kind, variant, sc
     np.testing.assert_allclose(np.vstack(alone), together, atol=1e-6)
     np.testing.assert_allclose(features, together, atol=1e-5)
     assert (np.all(checks, axis=0) != encoder.malformed([rows])).all()
+
+
+@pytest.mark.parametrize("variant", ["", "format 1"])
+@given(cells=st.lists(CELLS[Kind.TEXT], min_size=1, max_size=3))
+def test_every_term_of_a_text_is_found_in_it(variant, cells):
+    encoder, _ = back_ends(Kind.TEXT, variant, "tfidf")
+    terms = encoder.terms([column(encoder.input_specs[0], cells)])
+    for row, term in zip(*terms.values.nonzero(), strict=True):
+        assert all(word in cells[row] for word in terms.spelled(term, row).split(" ")[1:])

@@ -81,7 +81,7 @@ def test_awkward_column_names_are_mapped_and_listed_in_the_card(table):
 @given(st.lists(st.sampled_from(["a", "A", "a b", "a_b", "a_ids", "a_2", "self"]) | st.text(), unique=True))
 def test_input_names_are_distinct_identifiers(columns):
     inputs = name_inputs([ColumnSpec(name, Kind.MATRIX) for name in columns], [True] * len(columns))
-    names = [name for entry in inputs for name in (entry.name, entry.ids, entry.values)]
+    names = [name for entry in inputs for name in (entry.name, *entry.compact)]
     assert len({name.lower() for name in names}) == len(names)
     assert all(name.isidentifier() and name.isascii() for name in names)
 

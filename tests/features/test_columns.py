@@ -42,11 +42,11 @@ def fit(kind, values, scaling="tfidf"):
 
 
 def words(text):
-    alone, twice = (
-        split(np.array([text] * n, object), rules_for(ColumnSpec("c", Kind.TEXT))) for n in (1, 2)
+    alone, many = (
+        split(np.array([text] * n, object), rules_for(ColumnSpec("c", Kind.TEXT))) for n in (1, 50)
     )
     found = [alone.spellings[code] for code in alone.codes]
-    assert [twice.spellings[code] for code in twice.codes] == found * 2
+    assert [many.spellings[code] for code in many.codes] == found * 50
     return found
 
 
@@ -93,6 +93,17 @@ def test_short_texts_also_know_a_new_word_by_its_parts():
         f"c: {term}" for term in ("neurology", "neural", "parsing", "neural parsing")
     }
     assert fit(Kind.TEXT, [f"{title} " * 20 for title in titles])[1]("neurology") == {}
+
+
+def test_terms_are_found_as_the_text_spells_them():
+    texts = [column(Kind.TEXT, ["One sandbox; two Sandboxes: Naïve queries", "naive query 图书"])]
+    found = Encoder.fit(texts, "modified-tfidf").terms(texts)
+    first, second = (
+        {found.spelled(term, row).removeprefix("c: ") for term in found.values[[row]].indices}
+        for row in (0, 1)
+    )
+    assert first > {"sandbox", "Sandboxes", "two Sandboxes", "Naïve queries"}
+    assert second == {"naive", "query", "图", "书", "naive query", "query 图", "图 书"}
 
 
 def test_text_columns_share_a_vocabulary_and_the_shortest_opens():

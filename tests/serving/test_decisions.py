@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def test_test_labels_shape_the_table_but_no_cut_off():
         Decisions.fit({"new": tags(300, 0)}, True, more) for more in (None, {"new": tags(300, 1)})
     )
     assert alone.cutoffs == pooled.cutoffs and alone.tables != pooled.tables
-    assert Decisions.from_json(json.loads(json.dumps(pooled.to_json(), allow_nan=False))) == pooled
+    assert Decisions.from_json(json.loads(json.dumps(asdict(pooled), allow_nan=False))) == pooled
 
 
 def test_a_threshold_replaces_cut_offs_and_refers_unsure_documents():

@@ -1,6 +1,7 @@
 """A model made by hand, which names the class whose words a title has most of."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -87,7 +88,7 @@ def watching(request):
     split = make_split(graph, SplitOptions(test_size=request.param))
     model = trained(graph, split.roles != Role.NEW)
     usual = Usual.fit(model, graph, lambda rows: [(rows, graph.take(rows).columns)], split)
-    return replace(model, usual=Usual.from_json(usual.to_json()))
+    return replace(model, usual=Usual(**json.loads(json.dumps(asdict(usual)))))
 
 
 def notes(model, batch, situation="new"):

@@ -270,10 +270,16 @@ def test_explanations_are_the_largest_gradients_times_inputs(name, request):
         margins = logits if model.multi else logits - tf.reduce_mean(logits, axis=1, keepdims=True)
         total = tf.reduce_sum(margins[predicted])
     shares = (tape.gradient(total, values) * values).numpy()
-    for row, reasons in zip(shares, model.explain(graph).explanation, strict=True):
-        expected = {terms.names[i]: row[i] for i in np.argsort(-row)[:5] if row[i] > 0}
+    for at, (row, reasons) in enumerate(zip(shares, model.explain(graph).explanation, strict=True)):
+        expected = {terms.spelled(i, at): row[i] for i in np.argsort(-row)[:5] if row[i] > 0}
         assert [reason["feature"] for reason in reasons] == list(expected)
         assert [reason["weight"] for reason in reasons] == pytest.approx(list(expected.values()), abs=1e-4)
+
+
+def test_an_explanation_spells_each_word_as_its_own_document_does(voting):
+    titles = ["Cells, and more cells", "a cell", "CÉLLS!"]
+    found = voting.explain([{"Title": title} for title in titles]).explanation
+    assert [reason["feature"] for (reason,) in found] == ["Title: Cells", "Title: cell", "Title: CÉLLS"]
 
 
 def test_evaluate_skips_unlabelled_rows_and_counts_unknown_labels_as_errors(model, papers, capsys):

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from math import e
@@ -32,7 +33,7 @@ class Client:
 
     def __init__(self, location):
         self.versions = server.Versions(location)
-        self.transport = httpx.ASGITransport(server.application(self.versions))
+        self.transport = httpx.ASGITransport(server.Application(self.versions))
 
     def together(self, *requests):
         async def send():
@@ -256,6 +257,38 @@ def test_the_highest_sound_version_is_served(client, base, voting, store, capsys
     store(voting, base), store(renamed(voting, "same number"), base)
     client.versions.refresh()
     assert client.label() == "same number"
+
+
+def test_a_version_that_was_replaced_is_freed_at_once(client, base, voting, store):
+    client.label()
+    replaced = weakref.ref(client.versions.current.signatures.model)
+    store(voting, base)
+    client.versions.refresh()
+    assert replaced() is None
+
+
+def test_a_failure_is_logged_and_answered_in_json(client, monkeypatch, capsys):
+    monkeypatch.setattr(client.versions.current.signatures, "run", lambda *_: 1 / 0)
+    responses = client.together(*[{"method": "POST", "url": PREDICT, "json": {"instances": ["a"]}}] * 2)
+    assert all(each.status_code == 500 and "log has the cause" in each.json()["error"] for each in responses)
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_a_body_that_stalls_is_given_up(client, monkeypatch):
+    async def stalling():
+        yield b"{"
+        await asyncio.sleep(30)
+
+    monkeypatch.setattr(server, "_BODY_SECONDS", 0.01)
+    assert client.post(stalling()).status_code == 408
+
+
+def test_the_page_shows_a_word_as_typed_whatever_its_column_is_called(voting, store, tmp_path):
+    schema = replace(voting.schema, columns=(replace(voting.schema.columns[0], name="cites"),))
+    page = Client(store(replace(voting, schema=schema), tmp_path / "papers")).post("cites=Cells", "/")
+    assert re.search(r'id="words".*>Cells<', page.text, re.DOTALL)
+    assert page.headers["content-type"] == "text/html; charset=utf-8"
+    assert "default-src 'none'" in page.headers["content-security-policy"]
 
 
 def test_a_version_folder_is_served_alone_under_its_models_name(base, voting, store):
