@@ -1,8 +1,9 @@
 """Reading a million-row table, beside the libraries alone, and the memory that streaming it takes.
 
-Run with `python -m benchmarks.reading`.
+Run with `python -m benchmarks.reading [ROWS]`.
 """
 
+import logging
 import sys
 import tempfile
 import time
@@ -17,7 +18,7 @@ import pyarrow as pa
 from pyarrow import csv, json, parquet
 
 from benchmarks.harness import hardware, measure, print_table
-from nsl_nodenet.readers import read_graph
+from nsl_nodenet import read_graph
 
 ROWS = 1_000_000
 REPEATS = 3
@@ -73,8 +74,9 @@ def best_seconds(readers: list[Callable[[Path], Any]], path: Path) -> list[float
     return list(seconds.min(axis=0))
 
 
-def main() -> None:
-    frame = papers(ROWS)
+def main(rows: int) -> None:
+    logging.disable(logging.INFO)  # each read would print its notes
+    frame = papers(rows)
     libraries = {"csv": csv.read_csv, "parquet": parquet.read_table, "jsonl": json.read_json}
     times, memory = [], []
     with tempfile.TemporaryDirectory() as folder:
@@ -84,15 +86,15 @@ def main() -> None:
             ours, to_numpy, bare = best_seconds([read_graph, partial(as_numpy, read), read], path)
             ratios = (f"{seconds:.2f} s ({ours / seconds:.1f}×)" for seconds in (to_numpy, bare))
             times.append([suffix, f"{ours:.2f} s", *ratios])
-            half = save(frame[: ROWS // 2], Path(folder, f"half.{suffix}"))
+            half = save(frame[: rows // 2], Path(folder, f"half.{suffix}"))
             peaks = (measure([sys.executable, "-c", _STREAM, tiny, one]).peak_gb for one in (half, path))
             memory.append([suffix, *(f"{peak:.2f} GB" for peak in peaks)])
     print(hardware(), end="\n\n")
     print_table(
         ["Format", "read_graph", "Arrow to NumPy (ours ÷ it)", "Arrow's table only (ours ÷ it)"], times
     )
-    print_table(["Format", f"Peak, streaming {ROWS // 2:,} rows", f"{ROWS:,} rows"], memory)
+    print_table(["Format", f"Peak, streaming {rows // 2:,} rows", f"{rows:,} rows"], memory)
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else ROWS)

@@ -13,8 +13,8 @@ from nsl_nodenet.readers.files import InputFile
 from nsl_nodenet.readers.limits import MAX_COLUMNS, MAX_ROW_BYTES, check_limit
 from nsl_nodenet.readers.text import open_text, read_line
 
-_INSIDE_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
-_OPEN_TO_THE_END = re.compile(rf' *"{_INSIDE_QUOTES}\Z')
+_INSIDE_QUOTES = rb'[^"]*+(?:""[^"]*+)*+'
+_OPEN_TO_THE_END = re.compile(rb' *"%s\Z' % _INSIDE_QUOTES)
 
 
 @dataclass(frozen=True)
@@ -32,54 +32,55 @@ class CsvFile:
     padded: bool = True
     quoted: bool = True
 
-    def blocks(self, size: int) -> Iterator[tuple[str, int | None]]:
-        """Whole rows, about `size` characters at a time, and where a quote that is never closed starts."""
+    def blocks(self, size: int) -> Iterator[tuple[bytes, int | None]]:
+        """Whole rows in UTF-8, about `size` characters at a time, and where an unclosed quote starts."""
         with open_text(self.file, self.encoding) as stream:
-            text, wanted = "", size
-            while text := text + (more := stream.read(wanted)) + read_line(stream, self.file):
+            text, wanted = b"", size
+            while text := text + ((more := stream.read(wanted)) + read_line(stream, self.file)).encode():
                 if at_end := len(more) < wanted:
-                    text = text.rstrip("\r\n") + "\n"
-                if self.delimiter == " " and ("  " in text or "\n " in f"\n{text}"):
-                    text = re.sub(r"(?m)^ +| +(?= )", "", text)  # Arrow takes two spaces for an empty cell
-                if block := self._requoted(text, complete=at_end or len(text) > size + MAX_ROW_BYTES):
+                    text = text.rstrip(b"\r\n") + b"\n"
+                if self.delimiter == " " and (b"  " in text or b"\n " in b"\n" + text):
+                    text = re.sub(rb"(?m)^ +| +(?= )", b"", text)  # Arrow takes two spaces for an empty cell
+                if block := self._requoted(text, complete=at_end or len(text) > 4 * size + MAX_ROW_BYTES):
                     yield block
-                    text, wanted = "", size
+                    text, wanted = b"", size
                 else:
                     wanted = 2**10 if wanted == size else 2 * wanted
 
-    def _requoted(self, text: str, complete: bool) -> tuple[str, int | None] | None:
+    def _requoted(self, text: bytes, complete: bool) -> tuple[bytes, int | None] | None:
         """Quotes the cells that only start with a quotation mark, or Arrow would let them swallow rows.
 
         Also removes the padding before a quote, which Arrow knows only at the very start of a cell.
         None if the text ends inside a cell that more text may close.
         """
-        if not self.quoted or '"' not in text:
+        if not self.quoted or b'"' not in text:
             return text, None
         # As most programs write quotes, each pair has a delimiter, a line end or another pair on both sides.
-        data = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+        data, ends = np.frombuffer(text, np.uint8), f"{self.delimiter}\r\n".encode()
         quotes = np.flatnonzero(data == ord('"'))
-        around = data[quotes[::2] - 1].tobytes() + data[quotes[1::2] + 1].tobytes()
-        if not around.translate(None, f'"\r\n{self.delimiter}'.encode()):
+        around = data.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
+        if not around.tobytes().translate(None, b'"' + ends):
             if len(quotes) % 2 == 0:
                 return text, None
             if not complete:
                 return None
-        inner = rf"[^{self.delimiter}\r\n]"
-        opening = rf'(?<!{inner}) *+"' if self.padded else rf'"(?<!{inner}")'
+        inner = b"[^%s]" % ends
+        opening = (rb'(?<!%s) *+"' if self.padded else rb'"(?<!%s")') % inner
+        cells = rb'%s(?:(?P<closed>%s" *)(?!%s)|%s*)' % (opening, _INSIDE_QUOTES, inner, inner)
         pieces, unclosed, done = [], None, 0
-        for found in re.finditer(rf'{opening}(?:(?P<closed>{_INSIDE_QUOTES}" *)(?!{inner})|{inner}*)', text):
+        for found in re.finditer(cells, text):
             pieces.append(text[done : found.start()])
-            cell, done = found[0].lstrip(" "), found.end()
+            cell, done = found[0].lstrip(b" "), found.end()
             if not found["closed"]:
                 if not complete and _OPEN_TO_THE_END.match(text, found.start()):
                     return None
-                if unclosed is None and cell.count('"') % 2:
+                if unclosed is None and cell.count(b'"') % 2:
                     unclosed = sum(map(len, pieces))
-                cell = '"' + cell.replace('"', '""') + '"'
+                cell = b'"%s"' % cell.replace(b'"', b'""')
             pieces.append(cell)
-        return "".join([*pieces, text[done:]]), unclosed
+        return b"".join([*pieces, text[done:]]), unclosed
 
-    def parse(self, text: str, width: int) -> tuple[pa.Table, list[Any]]:
+    def parse(self, text: bytes, width: int) -> tuple[pa.Table, list[Any]]:
         """The rows that have `width` cells or are blank lines, and Arrow's `InvalidRow` for each other."""
         uneven = []
 
@@ -87,11 +88,11 @@ class CsvFile:
             uneven.append(row)
             return "skip"
 
-        data, names = text.encode(), list(map(str, range(width)))
+        names = list(map(str, range(width)))
         table = csv.read_csv(
-            pa.BufferReader(data),
+            pa.BufferReader(text),
             # Only a single thread knows the rows' numbers.
-            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
             csv.ParseOptions(
                 delimiter=self.delimiter,
                 quote_char=self.quoted and '"',
@@ -111,12 +112,13 @@ class CsvFile:
     def parse_uneven(self, rows: Sequence[Any], width: int) -> pa.Table:
         """Rows that `parse` set aside, filled up with empty cells."""
         lines = (f"{row.text}{self.delimiter * (width - row.actual_columns)}\n" for row in rows)
-        return self.parse("".join(lines), width)[0]
+        return self.parse("".join(lines).encode(), width)[0]
 
     def head(self, size: int) -> tuple[list[str], list[Any]]:
         """Of the rows in the first `size` characters, those of one cell, and the others as `InvalidRow`s."""
         # The search for a quote's end can make the first block far longer than was asked for.
-        single, several = self.parse(next(self.blocks(size))[0][: 2 * size + 2**18], 1)
+        text = next(self.blocks(size))[0].decode()[: 2 * size + 2**18]
+        single, several = self.parse(text.encode(), 1)
         return [cell or "" for cell in single.column(0).to_pylist()], several
 
     def first_rows(self, size: int, count: int) -> list[list[str]]:

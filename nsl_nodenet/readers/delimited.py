@@ -56,7 +56,7 @@ class _Sheet:
         for text, unclosed in csv.blocks(max(_BLOCK_CHARACTERS, 2**13 * len(names))):
             # Files with the other delimiters are often written without quoting.
             if unclosed is not None and csv.delimiter in ",;|":
-                row = done + sum(map(len, csv.parse(text[:unclosed] + "x", 1)))
+                row = done + sum(map(len, csv.parse(text[:unclosed] + b"x", 1)))
                 raise InputError(
                     f"{where}, row {row}: a cell that starts with a quote does not end with one. "
                     'Put the whole cell in quotes, and double any quote inside it ("").'

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Role, edgeless, matrix_column, with_edges
+from nsl_nodenet.graph import Graph, edgeless, matrix_column, with_edges
 from nsl_nodenet.readers.limits import MAX_MATRIX_WIDTH, MAX_NODES, check_limit
 from nsl_nodenet.readers.tables.labels import array_labels
 
 
-def row_ids(count: int, first: int = 0) -> np.ndarray:
-    return np.fromiter(map(str, range(first, first + count)), object, count)
+def row_ids(count: int) -> np.ndarray:
+    return np.fromiter(map(str, range(count)), object, count)
 
 
 def checked_csr(data: Any, indices: Any, indptr: Any, shape: Any) -> sparse.csr_array:
@@ -41,30 +41,24 @@ def as_matrix(source: Any) -> Any:
     return None
 
 
-def feature_column(matrix: Any, where: str) -> Column:
-    """The `features` column, once the matrix is known to be usable."""
-    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not all(matrix.shape):
+def matrix_graph(features: Any, labels: Any, name: str) -> Graph:
+    if features.ndim != 2 or features.dtype.kind not in "biuf" or not all(features.shape):
         raise InputError(
-            f"{where}: the features are {matrix.dtype} of shape {matrix.shape}. "
+            f"{name}: the features are {features.dtype} of shape {features.shape}. "
             "Give numbers, with one row per node."
         )
-    check_limit(where, matrix.shape[0], MAX_NODES, "rows")
-    check_limit(where, matrix.shape[1], MAX_MATRIX_WIDTH, "features")
+    count, width = features.shape
+    check_limit(name, count, MAX_NODES, "rows")
+    check_limit(name, width, MAX_MATRIX_WIDTH, "features")
     with np.errstate(over="ignore"):
-        column = matrix_column(matrix)
+        column = matrix_column(features)
     if np.isinf(column.values.data if sparse.issparse(column.values) else column.values).any():
         cells = sparse.coo_array(column.values)
-        first = np.flatnonzero(np.isinf(cells.data))[0]
+        first = np.isinf(cells.data).argmax()
         raise InputError(
-            f"{where}: feature {cells.col[first]} of node {cells.row[first]} (counting from 0) is infinite "
+            f"{name}: feature {cells.col[first]} of node {cells.row[first]} (counting from 0) is infinite "
             "or beyond 3e38. Replace it with a finite number, or with NaN for unknown."
         )
-    return column
-
-
-def matrix_graph(features: Any, labels: Any, name: str) -> Graph:
-    column = feature_column(features, name)
-    count = features.shape[0]
     known = None if labels is None else array_labels(labels, count, name)
     return edgeless(row_ids(count), (column,), known, name=name)
 
@@ -89,10 +83,3 @@ def with_array_edges(graph: Graph, edges: Any, directed: bool, where: str) -> Gr
     pairs = edges.T if edges.shape[1] == 2 else edges
     sources, targets = np.where(pairs < count, pairs.astype(np.int64), -1)
     return with_edges(graph, sources, targets, None, directed)
-
-
-def published_roles(node_count: int, train: Any, validation: Any, test: Any) -> np.ndarray:
-    """Roles from three sets of row numbers or masks."""
-    roles = np.full(node_count, Role.UNLABELLED, np.int8)
-    roles[train], roles[validation], roles[test] = Role.TRAIN, Role.VALIDATION, Role.TEST
-    return roles

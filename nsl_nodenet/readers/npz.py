@@ -17,13 +17,12 @@ from pyarrow import ArrowException, csv
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph
+from nsl_nodenet.graph import Graph, Role
 from nsl_nodenet.readers.files import InputFile, check_zip_size, reading
 from nsl_nodenet.readers.matrices import (
     as_array,
     checked_csr,
     matrix_graph,
-    published_roles,
     with_array_edges,
 )
 
@@ -53,7 +52,8 @@ def read_array(file: InputFile) -> Any:
     check_zip_size(file)
     with reading(file.name, *_DAMAGE):
         if file.format == "npy":
-            return np.lib.format.open_memmap(file.path, mode="r")
+            # Mapping it first refuses a header that claims more than the file holds.
+            return np.array(np.lib.format.open_memmap(file.path, mode="r"))
         if file.format == "mtx":
             from scipy.io import mmread
 
@@ -66,12 +66,11 @@ def read_array(file: InputFile) -> Any:
 
 def read_npz(file: InputFile, directed: bool) -> Graph:
     if file.format != "npz":
-        features = read_array(file)
-        return matrix_graph(features if sparse.issparse(features) else np.array(features), None, file.name)
+        return matrix_graph(read_array(file), None, file.name)
     check_zip_size(file)
     with reading(file.name, *_DAMAGE), file.path.open("rb") as stream:
         arrays: Any = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-        return _graph({"x": read_array(file)} if "format" in arrays else arrays, file.name, directed)
+        return array_graph({"x": read_array(file)} if "format" in arrays else arrays, file.name, directed)
 
 
 def is_graph_data(source: Any) -> bool:
@@ -83,7 +82,7 @@ def read_graph_data(data: Any, directed: bool) -> Graph:
     found = {key: getattr(data, key, None) for key in ("x", "y", "edge_index", "edge_weight", *_SPLITS[-1])}
     arrays = {key: as_array(value) for key, value in found.items() if value is not None}
     with reading("the Data object", *_DAMAGE):
-        return _graph(arrays, "the Data object", directed)
+        return array_graph(arrays, "the Data object", directed)
 
 
 def is_ogb_folder(files: Sequence[InputFile]) -> bool:
@@ -100,13 +99,14 @@ def read_ogb_folder(files: Sequence[InputFile], directed: bool) -> Graph:
                 columns = [cells.to_numpy() for cells in table.columns]
             arrays[key] = np.column_stack(columns) if key in ("x", "edges") or columns[1:] else columns[0]
     with reading("the OGB folder", *_DAMAGE):
-        graph = _graph(arrays, "the OGB folder", directed)
+        graph = array_graph(arrays, "the OGB folder", directed)
     if len(years := arrays.get("years", ())) != graph.node_count:
         return graph
     return replace(graph, times=np.asarray(years, float), time_column="node_year")
 
 
-def _graph(arrays: Any, name: str, directed: bool) -> Graph:
+def array_graph(arrays: Any, name: str, directed: bool) -> Graph:
+    """From arrays under any of their usual keys."""
     if (features := _first(arrays, _FEATURES)) is None:
         raise InputError(
             f"{name} holds no features, only {', '.join(list(arrays)[:12]) or 'nothing'}. Save them "
@@ -125,7 +125,10 @@ def _graph(arrays: Any, name: str, directed: bool) -> Graph:
             # Several published splits come as one row or one column each; the first is used.
             if "mask" in keys[0]:
                 parts = [(part if part.shape[1] == count else part.T).astype(bool) for part in parts]
-            graph = replace(graph, roles=published_roles(count, *(part[0] for part in parts)))
+            roles = np.full(count, Role.UNLABELLED, np.int8)
+            for part, role in zip(parts, (Role.TRAIN, Role.VALIDATION, Role.TEST), strict=True):
+                roles[part[0]] = role
+            graph = replace(graph, roles=roles)
     return graph
 
 

@@ -14,9 +14,10 @@ from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph
 from nsl_nodenet.readers.files import PLANETOID_FILE, InputFile, reading
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
-from nsl_nodenet.readers.matrices import checked_csr, matrix_graph, published_roles, with_array_edges
+from nsl_nodenet.readers.matrices import checked_csr
+from nsl_nodenet.readers.npz import array_graph
 
-PARTS = ("y", "tx", "ty", "allx", "ally", "graph", "test.index")
+_PARTS = ("y", "tx", "ty", "allx", "ally", "graph", "test.index")
 _VALIDATION_NODES = 500
 
 
@@ -27,9 +28,6 @@ class _StoredMatrix:
     indices: np.ndarray
     indptr: np.ndarray
     _shape: tuple[int, int]
-
-    def checked(self) -> sparse.csr_array:
-        return checked_csr(self.data, self.indices, self.indptr, self._shape)
 
 
 def _empty_array(*_: Any) -> np.ndarray:
@@ -64,7 +62,9 @@ def _load(file: InputFile) -> Any:
         if file.name.endswith(".index"):
             return np.array(stream.read().split(), np.int64)
         loaded = _DataUnpickler(stream, encoding="latin1").load()
-        return loaded.checked() if isinstance(loaded, _StoredMatrix) else loaded
+        if isinstance(loaded, _StoredMatrix):
+            return checked_csr(loaded.data, loaded.indices, loaded.indptr, loaded._shape)
+        return loaded
 
 
 def read_planetoid(files: Sequence[InputFile], directed: bool) -> Graph:
@@ -77,13 +77,15 @@ def read_planetoid(files: Sequence[InputFile], directed: bool) -> Graph:
         choices = " or ".join(str(folder / f"ind.{name}") for name in names or ["NAME"])
         raise InputError(f"{folder} holds {len(names)} Planetoid data sets. Give one: {choices}.")
     stem = folder / f"ind.{names[0]}"
-    beside = {part: InputFile(Path(f"{stem}.{part}"), f"{stem}.{part}", "planetoid") for part in PARTS}
-    parts = {part: _load(found.get((names[0], part), beside[part])) for part in PARTS}
+    beside = {part: InputFile(Path(f"{stem}.{part}"), f"{stem}.{part}", "planetoid") for part in _PARTS}
+    parts = {part: _load(found.get((names[0], part), beside[part])) for part in _PARTS}
     with reading(str(stem), *_DAMAGE):
-        return replace(_assemble(parts, str(stem), directed), name=f"planetoid-{names[0]}")
+        return replace(
+            array_graph(_arrays(parts, str(stem)), str(stem), directed), name=f"planetoid-{names[0]}"
+        )
 
 
-def _assemble(parts: dict[str, Any], where: str, directed: bool) -> Graph:
+def _arrays(parts: dict[str, Any], where: str) -> dict[str, Any]:
     test = parts["test.index"]
     rows = np.concatenate([np.arange(parts["allx"].shape[0]), test])
     count = max(int(rows.max()) + 1, len(parts["graph"]))
@@ -94,9 +96,7 @@ def _assemble(parts: dict[str, Any], where: str, directed: bool) -> Graph:
     one_hot = np.vstack([parts["ally"], parts["ty"]])
     codes = np.full(count, -1)
     codes[rows] = np.where(one_hot.any(axis=1), one_hot.argmax(axis=1), -1)
-    pairs = [(node, other) for node, others in parts["graph"].items() for other in others]
-    graph = matrix_graph(features, codes, where)
-    graph = with_array_edges(graph, np.array(pairs, np.int64).reshape(-1, 2), directed, where)
-    train = len(parts["y"])
-    validation = slice(train, train + _VALIDATION_NODES)
-    return replace(graph, roles=published_roles(count, slice(train), validation, test))
+    edges = np.array([(node, other) for node, others in parts["graph"].items() for other in others], np.int64)
+    train, validation, _ = np.split(np.arange(count), np.cumsum([len(parts["y"]), _VALIDATION_NODES]))
+    split = {"idx_train": train, "idx_val": validation, "idx_test": test}
+    return {"x": features, "y": codes, "edges": edges.reshape(-1, 2), **split}

@@ -1,6 +1,7 @@
 """Dates and times, however they are spelled, as ISO 8601 in UTC."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -64,22 +65,36 @@ _DATE_ORDER = Notation(
 )
 
 
-def _parse_distinct(column: RawColumn) -> tuple[np.ndarray, Parsed]:
-    """Each row's position among the distinct moments, and those as datetime64[s]; NaT is empty or odd."""
-    cells = column.cells
-    typed = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
-    codes, distinct = encoded(cells if typed else as_strings(cells))
+def parse_dates(column: RawColumn) -> Parsed:
+    """ISO 8601 strings; "" where a cell is empty or odd."""
+    typed = pa.types.is_timestamp(column.cells.type) or pa.types.is_date(column.cells.type)
+    codes, distinct = encoded(column.cells if typed else as_strings(column.cells))
     known = chunked(distinct) if typed else without_missing(chunked(distinct))
+    parsed = _iso_moments(column, known) or _any_moments(column, codes, known)
+    moments, days = parsed.values, parsed.values.astype("datetime64[D]")
+    texts = np.datetime_as_string(days).astype(object)
+    texts[moments != days] = np.datetime_as_string(moments[moments != days])
+    texts[np.isnat(moments)] = ""
+    return parsed._replace(values=texts[codes])
+
+
+def read_dates(table: Table, name: str, options: ReadOptions) -> np.ndarray:
+    """For a column in which an odd cell is a mistake."""
+    column = RawColumn(table, name, options)
+    return column.strictly(parse_dates(column), "a date like 2024-01-31")
+
+
+def _iso_moments(column: RawColumn, known: Cells) -> Parsed | None:
+    """Arrow's own reading, which is far faster. It takes cells that all have an offset, or all lack one."""
     for arrow_type in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        try:
+        with suppress(pa.ArrowInvalid):
             moments = as_numbers(known.cast(arrow_type, safe=False), np.int64, np.iinfo(np.int64).min)
-        except pa.ArrowInvalid:
-            continue
-        return codes, Parsed(moments.view("M8[us]").astype("M8[s]"), column.settle(_DATE_ORDER))
-    return codes, _any_moments(column, codes, known)
+            return Parsed(moments.view("M8[us]").astype("M8[s]"), column.settle(_DATE_ORDER))
+    return None
 
 
 def _any_moments(column: RawColumn, codes: np.ndarray, known: Cells) -> Parsed:
+    """The `known` distinct cells as datetime64[s]. `codes` says which of them each row has."""
     texts = known.to_pylist()
     found = [_YEAR_LAST.fullmatch(text or "") for text in texts]
     unclear = [one if one and len({int(one[1]), int(one[3])} & {*range(13)}) == 2 else None for one in found]
@@ -98,22 +113,6 @@ def _any_moments(column: RawColumn, codes: np.ndarray, known: Cells) -> Parsed:
         except (ValueError, OverflowError):
             odd[code] = True
     return Parsed(moments, order, np.flatnonzero(odd[codes]))
-
-
-def read_moments(table: Table, name: str, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
-    """For a column in which an odd cell is a mistake: each row's position among the moments, and those."""
-    column = RawColumn(table, name, options)
-    codes, parsed = _parse_distinct(column)
-    return codes, column.strictly(parsed, "a date like 2024-01-31")
-
-
-def parse_dates(column: RawColumn) -> Parsed:
-    codes, parsed = _parse_distinct(column)
-    moments, days = parsed.values, parsed.values.astype("datetime64[D]")
-    texts = np.datetime_as_string(days).astype(object)
-    texts[moments != days] = np.datetime_as_string(moments[moments != days])
-    texts[np.isnat(moments)] = ""
-    return parsed._replace(values=texts[codes])
 
 
 def _year_first(parts: re.Match[str], order: str | None) -> str:

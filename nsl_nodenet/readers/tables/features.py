@@ -183,11 +183,11 @@ def _is_whole(table: Table, name: str) -> bool:
 
 
 def _reason_from_cells(table: Table, name: str, kind: Kind | None) -> str | None:
+    cells = table.columns[name]
     if kind is None:
         return "empty"
     if is_index_name(name) and _is_whole(table, name):
         return "row numbers"
-    cells = table.columns[name]
     if kind is Kind.CATEGORY and _hardly_repeats(sample(cells)) and _hardly_repeats(cells):
         return "an identifier"
     return None

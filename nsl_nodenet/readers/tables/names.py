@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 # Neo4j and Gremlin put a type after the name, as in `year:int` and `:START_ID(Paper)`.
 _TYPE_SUFFIX = re.compile(
@@ -25,6 +26,7 @@ _END_NAMES = (
 )
 
 
+@lru_cache(maxsize=2**14)
 def name_key(name: str) -> str:
     """What remains of a name without letter case, spaces, punctuation and type suffix.
 

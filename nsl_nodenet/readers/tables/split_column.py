@@ -10,7 +10,7 @@ from nsl_nodenet.graph import Column, Kind, Role
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import as_strings, encoded, sample
-from nsl_nodenet.readers.tables.dates import read_moments
+from nsl_nodenet.readers.tables.dates import read_dates
 from nsl_nodenet.readers.tables.kinds import infer_kind
 from nsl_nodenet.readers.tables.names import name_key
 from nsl_nodenet.readers.tables.numbers import read_numbers
@@ -46,8 +46,7 @@ def read_split(table: Table, name: str, options: ReadOptions) -> tuple[dict[str,
     kind = infer_kind(name, table.columns[name])
     if kind is Kind.DATE or kind is Kind.NUMBER:
         if kind is Kind.DATE:
-            codes, moments = read_moments(table, name, options)
-            times = _in_years(moments)[codes]
+            times = _in_years(read_dates(table, name, options).astype("M8[s]"))
         else:
             times = read_numbers(table, name, options)
         if np.isin(times[~np.isnan(times)], (-1, 0, 1, 2)).all():
