@@ -15,7 +15,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -162,6 +162,14 @@ def _reached(given: Location) -> Iterator[Path]:
             yield from filter(Path.is_file, match.rglob("*") if match.is_dir() else [match])
 
 
+def check_file_name(path: str) -> None:
+    """Refuses a name that a finished file must not be renamed to."""
+    if not name_of(path) or files(path).isdir(path):
+        raise InputError(f"Cannot write {path or 'to an empty name'}: it is a folder. Give a file name.")
+    if Path(path).exists() and not Path(path).is_file():
+        raise InputError(f"Cannot write {path}: it is a device or a pipe. Give a file name.")
+
+
 @contextmanager
 def atomic_file(destination: Location) -> Iterator[Path]:
     """Yields a local path to write, with the destination's name. It replaces the destination on success.
@@ -171,10 +179,9 @@ def atomic_file(destination: Location) -> Iterator[Path]:
     path = os.fspath(destination)
     system, folder = files(path), folder_of(path)
     with writing(path):
-        if not name_of(path) or system.isdir(path):
-            raise InputError(f"Cannot write {path or 'to an empty name'}: it is a folder. Give a file name.")
+        check_file_name(path)
         system.makedirs(folder)
-        with tempfile.TemporaryDirectory(prefix=_unfinished(path), dir=scratch_folder(path)) as staging:
+        with scratch(path) as staging:
             staged = Path(staging, name_of(path))
             yield staged
             if not is_remote(path):
@@ -201,9 +208,10 @@ def discard(path: Location, *, keep_file: bool = False) -> None:
             _remove(join(folder_of(path), name))
 
 
-def scratch_folder(output: Location) -> str | None:
-    """Beside a local output, as the system's temporary folder is often small or held in memory."""
-    return None if is_remote(output) else folder_of(output)
+def scratch(output: Location) -> AbstractContextManager[str]:
+    """A temporary folder. It is beside a local output, as the system's is often small or held in memory."""
+    beside = None if is_remote(output) else folder_of(output)
+    return tempfile.TemporaryDirectory(prefix=_unfinished(output), dir=beside, ignore_cleanup_errors=True)
 
 
 def _unfinished(path: Location) -> str:
@@ -216,12 +224,12 @@ def _remove(path: str) -> None:
 
 
 @contextmanager
-def staged(folder: str, names: list[str], is_earlier: Callable[[str], bool], shown: str) -> Iterator[str]:
+def staged(folder: str, names: list[str], replaced: re.Pattern[str], shown: str) -> Iterator[str]:
     """Yields a hidden folder to write in. On success the files in `names` move to `folder`, in order.
 
     Args:
         names: May be filled in while writing.
-        is_earlier: Tells by name which files in `folder` are the output that this one replaces.
+        replaced: Matches the names of the files in `folder` that are an earlier output.
         shown: What messages call the output.
     """
     system, staging = files(folder), join(folder, _STAGING + uuid.uuid4().hex[:12])
@@ -231,13 +239,13 @@ def staged(folder: str, names: list[str], is_earlier: Callable[[str], bool], sho
         try:
             _remove_abandoned(folder)
             with _lock(staging):
-                system.makedirs(join(staging, "earlier"))
-                system.makedirs(join(staging, "new"))
-                yield join(staging, "new")
+                system.makedirs(old := join(staging, "earlier"))
+                system.makedirs(new := join(staging, "new"))
+                yield new
                 with _lock(join(folder, ".tmp-moving")):
-                    earlier = filter(is_earlier, list_names(folder))
-                    moves = [(join(folder, name), join(join(staging, "earlier"), name)) for name in earlier]
-                    moves += [(join(join(staging, "new"), name), join(folder, name)) for name in names]
+                    earlier = filter(replaced.fullmatch, list_names(folder))
+                    moves = [(join(folder, name), join(old, name)) for name in earlier]
+                    moves += [(join(new, name), join(folder, name)) for name in names]
                     _move_all(moves)
         finally:
             _remove(staging)
@@ -254,20 +262,18 @@ def _remove_abandoned(folder: str) -> None:
                 _remove(join(folder, name))
 
 
-def _lock(path: str, timeout: float = -1) -> AbstractContextManager[None]:
-    """Object stores have no locks."""
-    return nullcontext() if is_remote(path) else _local_lock(f"{path}.lock", timeout)
-
-
 @contextmanager
-def _local_lock(path: str, timeout: float) -> Iterator[None]:
+def _lock(path: str, timeout: float = -1) -> Iterator[None]:
     from filelock import FileLock
 
-    with FileLock(path, timeout):
+    if is_remote(path):  # object stores have no locks
+        yield
+        return
+    with FileLock(f"{path}.lock", timeout):
         try:
             yield
         finally:
-            _remove(path)
+            _remove(f"{path}.lock")
 
 
 def _move_all(moves: list[tuple[str, str]]) -> None:

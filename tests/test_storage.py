@@ -1,3 +1,5 @@
+import os
+import re
 import signal
 import subprocess
 import sys
@@ -190,9 +192,17 @@ def test_bytes_are_replaced_and_discarded_with_what_a_kill_left(base):
 
 def test_staging_removes_a_killed_runs_work_and_not_a_running_ones(tmp_path):
     (tmp_path / ".tmp-pack-killed" / "new").mkdir(parents=True)
-    with storage.staged(str(tmp_path), ["a"], "a".__eq__, "a") as first:
+    with storage.staged(str(tmp_path), ["a"], re.compile("a"), "a") as first:
         Path(first, "a").write_text("first")
-        with storage.staged(str(tmp_path), ["a"], "a".__eq__, "a") as second:
+        with storage.staged(str(tmp_path), ["a"], re.compile("a"), "a") as second:
             Path(second, "a").write_text("second")
         assert (tmp_path / "a").read_text() == "second"
     assert storage.list_names(tmp_path) == ["a"] and (tmp_path / "a").read_text() == "first"
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "edges")
+    with pytest.raises(InputError, match="device or a pipe"):
+        storage.write_bytes(tmp_path / "edges", b"a\tb\n")
+    assert (tmp_path / "edges").is_fifo()

@@ -2,9 +2,7 @@
 
 import re
 import uuid
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -16,32 +14,33 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records.example_inputs import (
-    JoinInputs,
-    duplicate_id,
-    id_ranks,
-    identify,
-    parse_edges,
-    split_lines,
-)
+from nsl_nodenet.records.example_inputs import JoinInputs, duplicate_id, identify, parse_edges, split_lines
 from nsl_nodenet.records.examples import Examples
-from nsl_nodenet.records.join import Neighbors, merge
-from nsl_nodenet.records.tfrecord import BATCH_BYTES, is_compressed, shard_name
+from nsl_nodenet.records.join import merge
+from nsl_nodenet.records.tfrecord import BATCH_BYTES, read_batches, shard_name
 from nsl_nodenet.records.wire import blame
 
 Id: TypeAlias = bytes
 Node: TypeAlias = tuple[bool, str, bytes]  # whether it is labelled, its file, its Example
-Edge: TypeAlias = tuple[Id, float]  # the far end, the weight
+Edge: TypeAlias = tuple[float, Id]  # the weight, the far end
 Copy: TypeAlias = tuple[int, float, bytes]  # the slot, the weight, the neighbour's Example
+Group: TypeAlias = Sequence[Iterable[Any]]  # from CoGroupByKey: each input's values for one key
 
 
 def join_with_beam(inputs: JoinInputs, paths: Sequence[str], compress: bool, options: Sequence[str]) -> None:
     """Joins NSL's inputs into these files, in no particular order."""
     stem = storage.join(storage.folder_of(paths[0]), f"beam-{uuid.uuid4().hex}")
     compression = CompressionTypes.GZIP if compress else CompressionTypes.UNCOMPRESSED
-    with _pipeline(options) as pipeline:
-        records = _packed_records(pipeline, inputs)
-        _ = records | beam.io.WriteToTFRecord(stem, num_shards=len(paths), compression_type=compression)
+    try:
+        # Beam's own default, DirectRunner, downloads and starts a runner binary. A later --runner wins.
+        with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *options])) as pipeline:
+            records = _packed_records(pipeline, inputs)
+            _ = records | beam.io.WriteToTFRecord(stem, num_shards=len(paths), compression_type=compression)
+    except Exception as error:  # each runner has exceptions of its own
+        # Beam raises a worker's error again as a new one, with the name of the step added.
+        reason = re.sub(r" \[while running .*", "", (str(error).strip() or repr(error)).splitlines()[-1])
+        reason = reason if isinstance(error, InputError) else f"The Beam pipeline failed: {reason}"
+        raise InputError(reason) from error
     for index, path in enumerate(paths):
         written = shard_name(stem, index, len(paths))
         if not storage.exists(written):  # Beam writes even a shard that has no records
@@ -52,53 +51,29 @@ def join_with_beam(inputs: JoinInputs, paths: Sequence[str], compress: bool, opt
         storage.files(written).rename(written, path)
 
 
-@contextmanager
-def _pipeline(options: Sequence[str]) -> Iterator[Any]:
-    # Beam's own default, DirectRunner, downloads and starts a runner binary. A later --runner wins.
-    flags = ["--runner=FnApiRunner", *options]
-    try:
-        with beam.Pipeline(options=PipelineOptions(flags)) as pipeline:
-            yield pipeline
-    except Exception as error:  # each runner has exceptions of its own
-        # Beam raises a worker's error again as a new one, with the name of the step added.
-        reason = re.sub(r" \[while running .*", "", (str(error).strip() or repr(error)).splitlines()[-1])
-        raise InputError(
-            reason if isinstance(error, InputError) else f"The Beam pipeline failed: {reason}"
-        ) from error
-
-
 def _packed_records(pipeline: Any, inputs: JoinInputs) -> Any:
-    """A PCollection of packed records.
-
-    Edges are chosen by id alone, so that only the Examples of chosen neighbours are shuffled to their seeds.
-    """
-    examples = [
-        _read_nodes(pipeline, labeled, alike, compressed, inputs.id_feature)
-        for labeled, paths in ((True, inputs.labeled), (False, inputs.unlabeled))
-        for compressed, alike in _by_compression(paths).items()
-    ]
-    nodes = examples | "All nodes" >> beam.Flatten() | beam.GroupByKey() | beam.MapTuple(_one_record)
-    seeds = nodes | beam.FlatMapTuple(_if_labeled)
-    present = nodes | "Ids" >> beam.MapTuple(lambda node, record: (node, record[0]))
-
+    """Edges are chosen by id alone, so only the Examples of chosen neighbours are shuffled to their seeds."""
+    files = [(path, True) for path in inputs.labeled] + [(path, False) for path in inputs.unlabeled]
+    nodes = (
+        pipeline
+        | "Example files" >> beam.Create(files)
+        | "Read" >> beam.FlatMap(lambda file: _read_nodes(*file, inputs.id_feature))
+        | beam.GroupByKey()
+        | beam.MapTuple(_one_record)
+    )
+    seeds = nodes | "Seeds" >> beam.Filter(lambda node: node[1][0])
+    is_seed = nodes | "Ids" >> beam.MapTuple(lambda node, record: (node, record[0]))
     by_target = (
         pipeline
         | "Graph files" >> beam.Create(inputs.graph)
+        # Unlike a file of records, a large text file can be shared among workers.
         | beam.io.ReadAllFromText(coder=beam.coders.BytesCoder(), with_filename=True)
         | "Batch lines" >> _batches(lambda item: len(item[1]) + 1)
-        | "Lines by file" >> beam.FlatMap(_by_file)
         | beam.FlatMap(_edges_by_target, inputs.add_undirected_edges)
     )
-    by_source = (
-        (present, by_target) | "By target" >> beam.CoGroupByKey() | beam.FlatMapTuple(_to_known_target)
-    )
-    wanted = (
-        (present, by_source)
-        | "By source" >> beam.CoGroupByKey()
-        | beam.FlatMapTuple(_from_seed)
-        | "Batch edge lists" >> _batches(lambda item: 100 * len(item[1]))
-        | beam.FlatMap(_choose, inputs.max_neighbors)
-    )
+    by_source = (is_seed, by_target) | "By target" >> beam.CoGroupByKey() | beam.FlatMapTuple(_if_known)
+    edge_lists = (is_seed, by_source) | "By source" >> beam.CoGroupByKey()
+    wanted = edge_lists | "Choose" >> beam.FlatMap(lambda item: _choose(*item, inputs.max_neighbors))
     copies = (nodes, wanted) | "By neighbour" >> beam.CoGroupByKey() | beam.FlatMapTuple(_copy_to_seeds)
     return (
         (seeds, copies)
@@ -113,47 +88,11 @@ def _batches(size_of: Any) -> Any:
     return beam.BatchElements(BATCH_BYTES // 8, BATCH_BYTES // 8, element_size_fn=size_of)
 
 
-def _by_compression(paths: list[str]) -> dict[bool, list[str]]:
-    alike = defaultdict(list)
-    for path in paths:
-        alike[is_compressed(path)].append(path)
-    return alike
-
-
-def _read_nodes(pipeline: Any, labeled: bool, paths: list[str], compressed: bool, id_feature: str) -> Any:
-    compression = CompressionTypes.GZIP if compressed else CompressionTypes.UNCOMPRESSED
-    step = f"{'labeled' if labeled else 'unlabeled'} {compression}"
-    return (
-        pipeline
-        | f"List {step}" >> beam.Create(paths)
-        | f"Read {step}" >> beam.io.ReadAllFromTFRecord(compression_type=compression, with_filename=True)
-        | f"Batch {step}" >> _batches(lambda item: len(item[1]) + 1)
-        | f"By file {step}" >> beam.FlatMap(_by_file)
-        | f"Identify {step}" >> beam.FlatMap(_identify, labeled, id_feature)
-    )
-
-
-def _by_file(batch: list[tuple[str, bytes]]) -> Iterator[tuple[str, list[bytes]]]:
-    for path, items in groupby(batch, key=lambda item: item[0]):
-        yield path, [content for _, content in items]
-
-
-def _identify(batch: tuple[str, list[bytes]], labeled: bool, id_feature: str) -> Iterator[tuple[Id, Node]]:
-    path, records = batch
+def _read_nodes(path: str, labeled: bool, id_feature: str) -> Iterator[tuple[Id, Node]]:
     with blame(path):
-        ids = arrays.to_list(identify(arrays.from_list(records), id_feature))
-    for node, record in zip(ids, records, strict=True):
-        yield node, (labeled, path, record)
-
-
-def _edges_by_target(batch: tuple[str, list[bytes]], undirected: bool) -> Iterator[tuple[Id, Edge]]:
-    path, lines = batch
-    edges = parse_edges([line for text in lines for line in split_lines(text)], path)
-    ends = (arrays.to_list(edges.sources), arrays.to_list(edges.targets))
-    for source, target, weight in zip(*ends, edges.weights.tolist(), strict=True):
-        yield target, (source, weight)
-        if undirected:
-            yield source, (target, weight)
+        for batch in read_batches(path):
+            nodes = [(labeled, path, record) for record in arrays.to_list(batch)]
+            yield from zip(arrays.to_list(identify(batch, id_feature)), nodes, strict=True)
 
 
 def _one_record(node: Id, records: Iterable[Node]) -> tuple[Id, Node]:
@@ -161,49 +100,47 @@ def _one_record(node: Id, records: Iterable[Node]) -> tuple[Id, Node]:
     for side in (True, False):
         paths = [path for labeled, path, _ in found if labeled == side]
         if len(paths) > 1:
-            raise duplicate_id(node, sorted(set(paths)))
+            raise duplicate_id(node, paths)
     return node, max(found)  # the labelled one, as in NSL
 
 
-def _if_labeled(node: Id, record: Node) -> Iterator[tuple[Id, bytes]]:
-    if record[0]:
-        yield node, record[2]
+def _edges_by_target(batch: list[tuple[str, bytes]], undirected: bool) -> Iterator[tuple[Id, Edge]]:
+    for path, items in groupby(batch, key=lambda item: item[0]):
+        sources, targets, weights = parse_edges(
+            [line for _, text in items for line in split_lines(text)], path
+        )
+        edges = zip(arrays.to_list(sources), arrays.to_list(targets), weights.tolist(), strict=True)
+        for source, target, weight in edges:
+            yield target, (weight, source)
+            if undirected:
+                yield source, (weight, target)
 
 
-def _to_known_target(target: Id, group: Sequence[Iterable[Any]]) -> Iterator[tuple[Id, Edge]]:
-    present, edges = group
-    if list(present):
-        for source, weight in edges:
-            yield source, (target, weight)
+def _if_known(target: Id, group: Group) -> Iterator[tuple[Id, Edge]]:
+    has_example, edges = group
+    if list(has_example):
+        for weight, source in edges:
+            yield source, (weight, target)
 
 
-def _from_seed(source: Id, group: Sequence[Iterable[Any]]) -> Iterator[tuple[Id, list[Edge]]]:
-    labeled, edges = group
-    if any(labeled) and (found := list(edges)):
-        yield source, found
+def _choose(source: Id, group: Group, limit: int | None) -> Iterator[tuple[Id, tuple[Id, int, float]]]:
+    """`Neighbors.strongest` for one seed: by weight and then by id, both descending, and each target once."""
+    is_seed, edges = group
+    heaviest: dict[Id, float] = {}
+    for weight, target in sorted(edges, reverse=True) if any(is_seed) else ():
+        heaviest.setdefault(target, weight)
+    for slot, target in enumerate(list(heaviest)[:limit]):
+        yield target, (source, slot, heaviest[target])
 
 
-def _choose(
-    batch: list[tuple[Id, list[Edge]]], limit: int | None
-) -> Iterator[tuple[Id, tuple[Id, int, float]]]:
-    names, weights = zip(*(edge for _, edges in batch for edge in edges), strict=True)
-    ranks = id_ranks(arrays.from_list(names))
-    name_of = dict(zip(ranks.tolist(), names, strict=True))
-    offsets = arrays.offsets_of(np.array([len(edges) for _, edges in batch]))
-    chosen = Neighbors(offsets, ranks, np.array(weights)).strongest(ranks, limit)
-    parts = (arrays.owners_of(chosen.counts), arrays.places_of(chosen.counts), chosen.targets, chosen.weights)
-    for owner, slot, rank, weight in zip(*(part.tolist() for part in parts), strict=True):
-        yield name_of[rank], (batch[owner][0], slot, weight)
-
-
-def _copy_to_seeds(_: Id, group: Sequence[Iterable[Any]]) -> Iterator[tuple[Id, Copy]]:
+def _copy_to_seeds(_: Id, group: Group) -> Iterator[tuple[Id, Copy]]:
     ((_, _, example),), wanted = group
     for seed, slot, weight in wanted:
         yield seed, (slot, weight, example)
 
 
-def _in_slot_order(_: Id, group: Sequence[Iterable[Any]]) -> tuple[bytes, list[Copy]]:
-    (example,), copies = group
+def _in_slot_order(_: Id, group: Group) -> tuple[bytes, list[Copy]]:
+    ((_, _, example),), copies = group
     return example, sorted(copies)
 
 

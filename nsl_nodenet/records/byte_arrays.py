@@ -1,8 +1,11 @@
 """Many byte strings at once. Arrow copies them without the interpreter lock, so threads run side by side."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +14,27 @@ import pyarrow.compute as pc
 Bytes: TypeAlias = pa.LargeBinaryArray
 # Pieces to be joined element by element; plain bytes stand for the same piece in every element.
 Pieces: TypeAlias = list[Bytes | bytes]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    """Like `map`, on threads. Unlike `Executor.map`, it runs only a few items ahead of its consumer."""
+    threads = pa.cpu_count()
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def runs_of(sizes: np.ndarray, budget: int, start: int = 0) -> list[slice]:
+    """Cuts a sequence into one or more runs whose sizes add up to about `budget`, numbered from `start`."""
+    cuts = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // budget)) + 1
+    return [slice(start + first, start + last) for first, last in pairwise([0, *cuts.tolist(), len(sizes)])]
 
 
 def offsets_of(counts: np.ndarray) -> np.ndarray:
@@ -44,13 +68,6 @@ def from_buffer(data: Any, offsets: np.ndarray) -> Bytes:
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
 
-def from_rows(values: np.ndarray) -> Bytes:
-    """The memory of each row of a NumPy array."""
-    row_bytes = values.itemsize * int(np.prod(values.shape[1:]))
-    flat = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-    return from_buffer(flat, np.arange(len(values) + 1) * row_bytes)
-
-
 def unpack(array: Bytes) -> tuple[np.ndarray, np.ndarray]:
     """All the bytes as uint8, and each element's offset in them. The bytes are not copied."""
     if not len(array):
@@ -77,22 +94,6 @@ def join_groups(array: Bytes, counts: np.ndarray) -> Bytes:
 
 def concatenate(arrays: Sequence[Bytes]) -> Bytes:
     return pa.concat_arrays([from_list([]), *arrays])
-
-
-class Collector:
-    """Concatenates as it goes, in one buffer that grows in place, so the parts are never held twice."""
-
-    def __init__(self) -> None:
-        self._data = bytearray()
-        self._lengths = [np.zeros(0, np.int64)]
-
-    def add(self, array: Bytes) -> None:
-        data, offsets = unpack(array)
-        self._data += data.data
-        self._lengths.append(np.diff(offsets))
-
-    def finish(self) -> Bytes:
-        return from_buffer(self._data, offsets_of(np.concatenate(self._lengths)))
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,9 @@ def identify(records: Bytes, id_feature: str) -> Bytes:
 
 
 def duplicate_id(node: bytes, paths: Sequence[str]) -> InputError:
+    files = " and ".join(sorted(set(paths)))
     return InputError(
-        f"The id {node.decode(errors='replace')!r} has more than one record in {' and '.join(paths)}. "
+        f"The id {node.decode(errors='replace')!r} has more than one record in {files}. "
         "Give each node one record."
     )
 
@@ -103,11 +104,6 @@ def parse_edges(lines: list[bytes], path: str, first_line: int | None = None) ->
     if np.isnan(weights).any():
         raise bad_line(int(np.isnan(weights).argmax()), "has a weight that is not a number")
     return Edges(cells.take(starts), cells.take(starts + 1), weights)
-
-
-def id_ranks(ids: Bytes | pa.ChunkedArray) -> np.ndarray:
-    """Equal for equal ids, and ascending as Python orders the strings, which is as UTF-8 orders the bytes."""
-    return pc.rank(ids, tiebreaker="dense").to_numpy().astype(np.int64)
 
 
 def _numbers(cells: Bytes) -> np.ndarray:

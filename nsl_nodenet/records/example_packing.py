@@ -5,9 +5,9 @@ On one machine, ids and edges stay in memory and the Examples on disk.
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +19,11 @@ from nsl_nodenet.progress import log, progress_bar
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.engines import join_with_nsl
-from nsl_nodenet.records.example_inputs import JoinInputs, duplicate_id, id_ranks, identify, read_edges
+from nsl_nodenet.records.example_inputs import JoinInputs, duplicate_id, identify, read_edges
 from nsl_nodenet.records.join import Join, Neighbors, choose_in_parallel, write_shards
 from nsl_nodenet.records.options import check_options
-from nsl_nodenet.records.parallel import ordered_map
-from nsl_nodenet.records.spool import Spool, spool_for
-from nsl_nodenet.records.tfrecord import read_batches, shard_name
-from nsl_nodenet.records.wire import blame
+from nsl_nodenet.records.spool import Spool
+from nsl_nodenet.records.tfrecord import map_batches, read_batches, shard_name
 
 MOST_SHARDS = 99_999
 _NAME_BYTES = 60  # about what prefixes and a weight add to a neighbour's copy
@@ -73,11 +71,10 @@ def pack_nbrs(
     # Shards of an earlier run with another count must go too, or a glob would read both.
     earlier = re.compile(re.escape(stem) + ("-[0-9]{5}-of-[0-9]{5}" if shards else ""))
     _check_destination(out, earlier, inputs)
-
     if not any(len(batch) for path in inputs.labeled for batch in read_batches(path)):
         raise InputError(f"{inputs.labeled[0]} holds no records, so there is nothing to pack.")
 
-    with storage.staged(folder, names, lambda name: bool(earlier.fullmatch(name)), out) as staging:
+    with storage.staged(folder, names, earlier, out) as staging:
         paths = [storage.join(staging, name) for name in names]
         if engine == "beam":
             from nsl_nodenet.records.beam_engine import join_with_beam
@@ -91,77 +88,60 @@ def pack_nbrs(
 def _check_destination(out: str, replaced: re.Pattern[str], inputs: JoinInputs) -> None:
     folder = storage.folder_of(out)
     with storage.writing(out):
-        if not storage.name_of(out) or storage.files(out).isdir(out):
-            raise InputError(f"Cannot write {out or 'to an empty name'}: it is a folder. Give a file name.")
-        if Path(out).exists() and not Path(out).is_file():
-            raise InputError(f"Cannot write {out}: it is a device or a pipe. Give a file name.")
-        earlier = [
-            storage.join(folder, name) for name in storage.list_names(folder) if replaced.fullmatch(name)
-        ]
-    lost = set(map(os.path.realpath, earlier))
+        storage.check_file_name(out)
+        earlier = filter(replaced.fullmatch, storage.list_names(folder))
+    lost = {os.path.realpath(storage.join(folder, name)) for name in earlier}
     for path in (*inputs.labeled, *inputs.unlabeled, *inputs.graph):
         if os.path.realpath(path) in lost:
             raise InputError(f"The output would replace the input {path}. Give the output another name.")
 
 
 def _join_here(inputs: JoinInputs, paths: list[str], compress: bool, engine: str) -> None:
-    with spool_for(paths[0]) as spool:
-        join = _plan_join(inputs, spool)  # NSL needs these checks too, as it makes none
-        bounds = [len(join.sizes) * index // len(paths) for index in range(len(paths) + 1)]
-        runs = {path: slice(*ends) for path, ends in zip(paths, pairwise(bounds), strict=True)}
-        if engine == "local":
-            write_shards(join.records, join.sizes, runs, compress)
-            return
-        with spool_for(paths[0]) as joined:
-            for batch in read_batches(join_with_nsl(inputs, spool.folder)):
+    with storage.scratch(paths[0]) as scratch:
+        join = _plan_join(inputs, Spool(scratch))  # NSL needs these checks too, as it makes none
+        build = join.records
+        if engine == "nsl":
+            joined = Spool(scratch)
+            for batch in read_batches(join_with_nsl(inputs, scratch)):
                 joined.append(batch)
-            write_shards(joined.run, joined.sizes, runs, compress)
+            build = joined.run
+        bounds = [len(join.sizes) * index // len(paths) for index in range(len(paths) + 1)]
+        shards = {path: slice(*ends) for path, ends in zip(paths, pairwise(bounds), strict=True)}
+        write_shards(build, join.sizes, shards, compress)
 
 
 def _plan_join(inputs: JoinInputs, spool: Spool) -> Join:
     """Reads and checks the inputs, and chooses each labelled example's neighbours."""
-    labeled = _read_examples(inputs.labeled, inputs.id_feature, spool)
-    ids = arrays.concatenate([labeled, _read_examples(inputs.unlabeled, inputs.id_feature, spool)])
-    ranks = id_ranks(ids)
+    labeled = _spool_examples(inputs.labeled, inputs.id_feature, spool)
+    ids = arrays.concatenate([labeled, _spool_examples(inputs.unlabeled, inputs.id_feature, spool)])
+    # NSL breaks ties by comparing ids as strings, which is how their UTF-8 bytes compare.
+    ranks = pc.rank(ids, tiebreaker="dense").to_numpy().astype(np.int64)
     if repeated := len(ids) - int(ranks.max()):
         log.info(f"{repeated:,} ids are both labelled and unlabelled; as in NSL, the labelled record counts.")
-
     every = _out_edges(inputs, ids, len(labeled))
-
-    def choose(run: slice) -> Neighbors:
-        candidates = every[run]
-        return candidates.strongest(ranks[candidates.targets], inputs.max_neighbors)
-
-    neighbors = choose_in_parallel(every.counts, choose)
     if not len(every.targets):
         log.warning(
             "No edge leads from a labelled example to an example. Do the graph's ids match the records'?"
         )
+    neighbors = choose_in_parallel(
+        every.counts, lambda run: every[run].strongest(ranks[every[run].targets], inputs.max_neighbors)
+    )
     sizes = spool.sizes[: len(labeled)] + neighbors.total(spool.sizes + _NAME_BYTES)
     return Join(spool.run, spool.take, neighbors, sizes)
 
 
-def _read_examples(paths: Sequence[str], id_feature: str, spool: Spool) -> Bytes:
-    """Spools the examples and returns their ids, which are distinct."""
-
-    def check(item: tuple[str, Bytes]) -> tuple[str, Bytes, Bytes]:
-        with blame(item[0]):
-            return *item, identify(item[1], id_feature)
-
+def _spool_examples(paths: Sequence[str], id_feature: str, spool: Spool) -> Bytes:
+    """Returns their ids, which are distinct."""
     found: list[tuple[str, Bytes]] = []
     with progress_bar("Reading", None, " records") as bar:
-        for path, records, ids in ordered_map(
-            check, ((p, batch) for p in paths for batch in read_batches(p))
-        ):
+        for path, (records, ids) in map_batches(lambda batch: (batch, identify(batch, id_feature)), paths):
             spool.append(records)
             found.append((path, ids))
             bar.update(len(ids))
     every = arrays.concatenate([ids for _, ids in found])
     if len(pc.unique(every)) < len(every):
-        counts = pc.value_counts(every)
-        node = counts.field("values")[int(counts.field("counts").to_numpy().argmax())].as_py()
-        holders = dict.fromkeys(path for path, ids in found if node in arrays.to_list(ids))
-        raise duplicate_id(node, list(holders))
+        ((node, _),) = Counter(arrays.to_list(every)).most_common(1)
+        raise duplicate_id(node, [path for path, ids in found if node in arrays.to_list(ids)])
     return every
 
 
@@ -189,5 +169,7 @@ def _numbered_edges(paths: Sequence[str], ids: Bytes) -> tuple[np.ndarray, np.nd
     def number(ends: list[Bytes]) -> np.ndarray:
         return pc.index_in(pa.chunked_array(ends, ids.type), ids).fill_null(-1).to_numpy()
 
-    sources, targets = ordered_map(number, ([e.sources for e in batches], [e.targets for e in batches]))
+    sources, targets = arrays.ordered_map(
+        number, ([e.sources for e in batches], [e.targets for e in batches])
+    )
     return sources, targets, np.concatenate([np.zeros(0), *(edges.weights for edges in batches)])

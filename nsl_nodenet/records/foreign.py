@@ -12,11 +12,10 @@ import numpy as np
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout
-from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, ListType, serialize
 from nsl_nodenet.records.join import WEIGHT, own_features, packed_copies
 from nsl_nodenet.records.manifest import MANIFEST
-from nsl_nodenet.records.tfrecord import read_batches
+from nsl_nodenet.records.tfrecord import map_batches
 from nsl_nodenet.records.wire import RecordError, blame
 
 
@@ -36,34 +35,36 @@ class LinkedExamples:
 
 
 def example_batches(paths: Sequence[str]) -> Iterator[tuple[str, Examples]]:
-    for path in paths:
-        for batch in read_batches(path):
-            with blame(path):
-                records = Examples.parse(batch)
-            if layout.ROLE in records.names:
-                raise InputError(
-                    f"{path} is a shard of a packed folder, but no {MANIFEST} beside it lists it. "
-                    "Copy the whole folder, or pack again."
-                )
-            yield path, records
+    for path, records in map_batches(Examples.parse, paths):
+        if layout.ROLE in records.names:
+            raise InputError(
+                f"{path} is a shard of a packed folder, but no {MANIFEST} beside it lists it. "
+                "Copy the whole folder, or pack again."
+            )
+        yield path, records
 
 
 def read_linked(paths: Sequence[str], shown: str, id: str, labels: Sequence[str]) -> LinkedExamples:
     """`id` and `labels` name features, which the records need not have."""
     files: list[str] = []
-    collected, copies = arrays.Collector(), _Copies(id, labels)
+    own, copied, edges = [], [], []
+    number_of: dict[str | bytes, int] = {}  # of each distinct neighbour met so far
     for path, records in example_batches(paths):
         with blame(path):
-            collected.add(own_features(records).serialize())
-            copies.add(records, len(files))
+            copies, owners, weights = _neighbors(records, labels)
+            known, keys = len(number_of), _keys(copies, id, labels)[0]
+        numbers = np.array([number_of.setdefault(key, len(number_of)) for key in keys], int)
+        distinct, firsts = np.unique(numbers, return_index=True)
+        own.append(own_features(records).serialize())
+        copied.append(copies.take(firsts[distinct >= known]).serialize())
+        edges.append((owners + len(files), numbers, weights))
         files += [path] * records.count
     if not files:
         raise InputError(f"{shown} holds no records. Check the path.")
-    while copies.examples:
-        collected.add(copies.examples.pop(0))
     with blame(shown):
-        examples = Examples.parse(collected.finish())
-        keys, has_ids = copies.keys(examples)
+        examples = Examples.parse(arrays.concatenate(own + copied))
+        del own, copied
+        keys, has_ids = _keys(examples, id, labels)
 
     node_of: dict[str | bytes, int] = {}
     for place, key in enumerate(keys[: len(files)]):
@@ -75,43 +76,29 @@ def read_linked(paths: Sequence[str], shown: str, id: str, labels: Sequence[str]
         if node_of.setdefault(key, len(kept)) == len(kept):
             kept.append(place)
     node_of_copy = np.array([node_of[key] for key in keys[len(files) :]], np.int64)
-    sources, numbers, weights = map(np.concatenate, zip(*copies.edges, strict=True))
-    return LinkedExamples(
-        examples.take(np.array(kept)), has_ids, files, (sources, node_of_copy[numbers], weights)
-    )
+    sources, numbers, weights = map(np.concatenate, zip(*edges, strict=True))
+    nodes = examples.take(np.array(kept))
+    return LinkedExamples(nodes, has_ids, files, (sources, node_of_copy[numbers], weights))
 
 
-class _Copies:
-    """The distinct neighbour copies met so far, and the edges that lead to them."""
+def _neighbors(records: Examples, labels: Sequence[str]) -> tuple[Examples, np.ndarray, np.ndarray]:
+    """The copies in these records, and each one's record and weight."""
+    copies, owners = packed_copies(records)
+    weights = copies.feature(WEIGHT, ListType.FLOAT)
+    if (weights.counts != 1).any() or not (np.isfinite(weights.values) & (weights.values >= 0)).all():
+        raise RecordError("a neighbour's weight is missing, negative or not finite. Pack again without it")
+    # NSL copies labels too, those of test nodes among them. They are dropped here, unread.
+    copies = copies.rename([None if name in (WEIGHT, *labels) else name for name in copies.names])
+    return copies, owners, weights.values
 
-    def __init__(self, id: str, labels: Sequence[str]) -> None:
-        self._id, self._labels = id, labels
-        self._numbers: dict[str | bytes, int] = {}
-        self.examples: list[Bytes] = []
-        self.edges: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def add(self, records: Examples, first_record: int) -> None:
-        copies, owners = packed_copies(records)
-        weights = copies.feature(WEIGHT, ListType.FLOAT)
-        if (weights.counts != 1).any() or not (np.isfinite(weights.values) & (weights.values >= 0)).all():
-            raise RecordError(
-                "a neighbour's weight is missing, negative or not finite. Pack again without it"
-            )
-        # NSL copies labels too, those of test nodes among them. They are dropped here, unread.
-        copies = copies.rename([None if name in (WEIGHT, *self._labels) else name for name in copies.names])
-        known, keys = len(self._numbers), self.keys(copies)[0]
-        numbers = np.array([self._numbers.setdefault(key, len(self._numbers)) for key in keys], int)
-        distinct, firsts = np.unique(numbers, return_index=True)
-        self.examples.append(copies.take(firsts[distinct >= known]).serialize())
-        self.edges.append((owners + first_record, numbers, weights.values))
-
-    def keys(self, examples: Examples) -> tuple[Sequence[str | bytes], bool]:
-        """What tells nodes apart, and whether that is their ids. Else it is a digest of their features."""
-        ids = examples.feature(self._id).first_strings()
-        if (ids != "").all():
-            return ids.tolist(), True
-        names = sorted(set(examples.names) - {self._id, *self._labels})
-        if not names:
-            raise RecordError("the records have neither ids nor features. Check the path")
-        encoded = arrays.to_list(serialize({name: examples.feature(name) for name in names}))
-        return [hashlib.blake2b(data, digest_size=16).digest() for data in encoded], False
+def _keys(examples: Examples, id: str, labels: Sequence[str]) -> tuple[Sequence[str | bytes], bool]:
+    """What tells nodes apart, and whether that is their ids. Else it is a digest of their features."""
+    ids = examples.feature(id).first_strings()
+    if (ids != "").all():
+        return ids.tolist(), True
+    names = sorted(set(examples.names) - {id, *labels})
+    if not names:
+        raise RecordError("the records have neither ids nor features. Check the path")
+    encoded = arrays.to_list(serialize({name: examples.feature(name) for name in names}))
+    return [hashlib.blake2b(data, digest_size=16).digest() for data in encoded], False

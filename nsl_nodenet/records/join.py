@@ -1,11 +1,11 @@
 """The join: which neighbours a record gets, how NSL lays them out in it, and writing the result."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples, Feature, entries_of, entry, named_entries
 from nsl_nodenet.records.options import NEIGHBOR_PREFIX
-from nsl_nodenet.records.parallel import ordered_map, pieces
-from nsl_nodenet.records.tfrecord import BATCH_BYTES, LARGEST_RECORD, frame, write_file
+from nsl_nodenet.records.tfrecord import BATCH_BYTES, frame, write_file
 from nsl_nodenet.records.wire import field
 
 NEIGHBOR_COUNT = "NL_num_nbrs"
 WEIGHT = "weight"
 _COPIED_NAME = re.compile(NEIGHBOR_PREFIX + "([0-9]{1,9})_(.*)", re.DOTALL)
 EDGES_AT_ONCE = 1 << 16
+_LARGEST_RECORD = 2**31 - 1  # the limit of Protocol Buffers
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,6 @@ class Neighbors:
     offsets: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
-
-    @classmethod
-    def concatenate(cls, runs: Sequence[Self]) -> Self:
-        offsets = arrays.offsets_of(np.concatenate([run.counts for run in runs]))
-        targets = np.concatenate([run.targets for run in runs])
-        return cls(offsets, targets, np.concatenate([run.weights for run in runs]))
 
     @property
     def counts(self) -> np.ndarray:
@@ -67,7 +61,10 @@ class Neighbors:
 
 def choose_in_parallel(degrees: np.ndarray, choose: Callable[[slice], Neighbors]) -> Neighbors:
     """Calls `choose` on short runs of seeds, whose sorts fit in the processor's cache."""
-    return Neighbors.concatenate(list(ordered_map(choose, pieces(degrees, EDGES_AT_ONCE))))
+    runs = arrays.ordered_map(choose, arrays.runs_of(degrees, EDGES_AT_ONCE))
+    parts = zip(*((run.counts, run.targets, run.weights) for run in runs), strict=True)
+    counts, targets, weights = map(np.concatenate, parts)
+    return Neighbors(arrays.offsets_of(counts), targets, weights)
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ class Join:
     sizes: np.ndarray
 
     def __post_init__(self) -> None:
-        if self.sizes.max(initial=0) > LARGEST_RECORD:
+        if self.sizes.max(initial=0) > _LARGEST_RECORD:
             raise InputError(
                 f"A node with {self.neighbors.counts[self.sizes.argmax()]:,} neighbours would need a record "
                 f"of over 2 GB, which TensorFlow cannot read. Give a lower {option('max_neighbors')}."
@@ -102,9 +99,9 @@ def write_shards(
     build: Callable[[slice], Bytes], sizes: np.ndarray, shards: Mapping[str, slice], compress: bool = False
 ) -> None:
     """Writes to each path the records that `build` makes for its run, in pieces on every core."""
-    plan = {path: pieces(sizes[run], BATCH_BYTES, run.start) for path, run in shards.items()}
+    plan = {path: arrays.runs_of(sizes[run], BATCH_BYTES, run.start) for path, run in shards.items()}
     every_run = (run for runs in plan.values() for run in runs)
-    blocks = ordered_map(lambda run: (run, frame(build(run), compress)), every_run)
+    blocks = arrays.ordered_map(lambda run: (run, frame(build(run), compress)), every_run)
 
     with closing(blocks), progress_bar("Packing", len(sizes), " records") as bar:
 

@@ -24,6 +24,7 @@ FORMAT = "nsl-nodenet-records"
 FORMAT_VERSION = 2
 FILE_GROUPS = ("train", "validation", "test")
 SHARD_NAME = re.compile(rf"({'|'.join(FILE_GROUPS)})-[0-9]{{5,}}-of-[0-9]{{5,}}\.tfr(\.gz)?")
+OWN_FILE = re.compile("|".join([SHARD_NAME.pattern, re.escape(MANIFEST), re.escape(EXTRAS)]))
 
 
 @dataclass(frozen=True)
@@ -102,19 +103,17 @@ def _from_json(stored: dict[str, Any]) -> Manifest:
 def write_extras(graph: Graph, folder: str) -> int | None:
     """Stores what NSL's records have no place for, by row of the source. Returns the file's checksum."""
     stored: dict[str, Any] = {} if graph.times is None else {"times": graph.times}
-    patterns, strings = {"citations": graph.citations}, {"link_ids": graph.link_ids}
+    patterns = {"citations": graph.citations}
+    if graph.link_ids is not None:
+        stored["link_ids"], stored["link_ids_offsets"] = arrays.unpack(arrays.from_list(graph.link_ids))
     if outside := graph.references:
         patterns |= {"cites": outside.cites, "cited_by": outside.cited_by}
-        strings["outside_ids"] = outside.ids
+        stored["outside_ids"], stored["outside_ids_offsets"] = arrays.unpack(
+            outside.ids.cast(pa.large_binary())
+        )
     for name, matrix in patterns.items():
         if matrix is not None:
             stored |= {name: matrix.indices, f"{name}_offsets": matrix.indptr}
-    for name, values in strings.items():
-        if values is not None:
-            binary = (
-                values.cast(pa.large_binary()) if isinstance(values, pa.Array) else arrays.from_list(values)
-            )
-            stored[name], stored[f"{name}_offsets"] = arrays.unpack(binary)
     if not stored:
         return None
     archive = io.BytesIO()

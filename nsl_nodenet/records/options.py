@@ -19,7 +19,7 @@ PART_WORDS = {
 }
 
 
-def check_options(max_neighbors: int | None, engine: str, beam_options: Sequence[str]) -> None:
+def check_options(max_neighbors: int | None, engine: str = "local", beam_options: Sequence[str] = ()) -> None:
     if max_neighbors is not None and max_neighbors < 0:
         raise InputError(f"{option('max_neighbors')} is {max_neighbors}. Give 0 or more.")
     if engine not in ENGINES:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,8 @@ from nsl_nodenet.records import engines, layout
 from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Feature, serialize
 from nsl_nodenet.records.join import Join, Neighbors, choose_in_parallel, write_shards
-from nsl_nodenet.records.manifest import EXTRAS, MANIFEST, SHARD_NAME, Manifest, has_manifest, write_extras
+from nsl_nodenet.records.manifest import EXTRAS, MANIFEST, OWN_FILE, Manifest, has_manifest, write_extras
 from nsl_nodenet.records.options import DEFAULT_MAX_NEIGHBORS, check_options
-from nsl_nodenet.records.parallel import pieces
 from nsl_nodenet.records.tfrecord import shard_name
 
 SHARD_BYTES = 64 << 20  # a streamed shard is shuffled in memory
@@ -62,18 +60,23 @@ def pack(
     check_destination(folder)
     if not graph.node_count:
         raise InputError(f"{graph.name} has no nodes, so there is nothing to pack.")
-    records = _GraphRecords(graph, _dealt(graph, split, seed, shares))
+    if not isinstance(split, Split | SplitOptions):
+        split = SplitOptions(split, seed=seed, **shares)
+    elif shares:
+        raise InputError(f"{option(min(shares))} cannot change a split that is given. Leave it out.")
+    records = _GraphRecords(graph, split if isinstance(split, Split) else make_split(graph, split))
 
     names: list[str] = []
-    with storage.staged(folder, names, _is_ours, folder) as staging:
+    with storage.staged(folder, names, OWN_FILE, folder) as staging:
         joins = {
             "train": records.training(max_neighbors, seed),
             "validation": records.held_out(Role.VALIDATION),
             "test": records.held_out(Role.TEST, Role.NEW),
         }
-        counts = {}
+        counts, suffix = {}, ".tfr.gz" if compress else ".tfr"
         for group, join in joins.items():
-            shards = _plan_shards(group, join, compress)
+            runs = arrays.runs_of(join.sizes, SHARD_BYTES) if len(join.sizes) else []
+            shards = {shard_name(group, place, len(runs)) + suffix: run for place, run in enumerate(runs)}
             paths = {storage.join(staging, name): run for name, run in shards.items()}
             if engine != "local" and group == "train" and paths:
                 engines.write_join(join, paths, compress, engine, beam_options)
@@ -117,26 +120,8 @@ def check_destination(folder: str, *sources: Any) -> None:
             f"Cannot pack into {folder}: it holds {others[0]} and is not an earlier pack. "
             "Give a new or empty folder."
         )
-    for name in filter(_is_ours, names):
+    for name in filter(OWN_FILE.fullmatch, names):
         storage.check_not_an_input(storage.join(folder, name), *sources)
-
-
-def _dealt(graph: Graph, split: Any, seed: int, shares: dict[str, Any]) -> Split:
-    if not isinstance(split, Split | SplitOptions):
-        return make_split(graph, SplitOptions(split, seed=seed, **shares))
-    if shares:
-        raise InputError(f"{option(min(shares))} cannot change a split that is given. Leave it out.")
-    return split if isinstance(split, Split) else make_split(graph, split)
-
-
-def _is_ours(name: str) -> bool:
-    return name in (MANIFEST, EXTRAS) or bool(SHARD_NAME.fullmatch(name))
-
-
-def _plan_shards(group: str, join: Join, compress: bool) -> dict[str, slice]:
-    runs = pieces(join.sizes, SHARD_BYTES) if len(join.sizes) else []
-    suffix = ".tfr.gz" if compress else ".tfr"
-    return {shard_name(group, index, len(runs)) + suffix: run for index, run in enumerate(runs)}
 
 
 class _GraphRecords:
@@ -147,6 +132,9 @@ class _GraphRecords:
         self.features = layout.feature_names(graph.columns)
         self._visible = split.roles != Role.NEW
         self._degrees = np.diff(graph.adjacency.indptr).astype(np.int64)
+        crossing = np.repeat(self._visible, self._degrees) & ~self._visible[graph.adjacency.indices]
+        # A row for each new node, of the visible nodes that link to it.
+        self._links_to_new = _kept(graph.adjacency, crossing).T.tocsr()
         values = sum(map(layout.column_bytes, graph.columns), np.zeros(graph.node_count, np.int64))
         self.feature_bytes = int(values.sum())
         self._node_bytes = values + _NAME_BYTES * (2 + len(graph.columns))
@@ -154,6 +142,9 @@ class _GraphRecords:
     def training(self, max_neighbors: int | None, seed: int) -> Join:
         """Every node but the new ones, shuffled, labelled only if it trains."""
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(self._visible))
+        degrees = (self._degrees - np.bincount(self._links_to_new.indices, minlength=len(self._degrees)))[
+            rows
+        ]
 
         def choose(run: slice) -> Neighbors:
             links = self._visible_links(rows[run])
@@ -163,7 +154,7 @@ class _GraphRecords:
             chosen = every.strongest(lots, max_neighbors)
             return chosen.strongest(chosen.targets, None)  # an order that every engine can reproduce
 
-        neighbors = choose_in_parallel(self._visible_degrees[rows], choose)
+        neighbors = choose_in_parallel(degrees, choose)
 
         def seeds(run: slice) -> Bytes:
             packed = neighbors[run]
@@ -171,8 +162,8 @@ class _GraphRecords:
             features |= layout.encode_sparse(self._visible_links(rows[run]), layout.LINKS)
             return serialize(features | {layout.PACKED_ROWS: Feature.of(packed.targets, packed.counts)})
 
-        sizes = self._node_bytes[rows] + _LINK_BYTES * self._visible_degrees[rows]
-        return Join(seeds, self._copies, neighbors, sizes + neighbors.total(self._node_bytes))
+        sizes = self._node_bytes[rows] + _LINK_BYTES * degrees + neighbors.total(self._node_bytes)
+        return Join(seeds, self._copies, neighbors, sizes)
 
     def held_out(self, *roles: Role) -> Join:
         """These nodes with their labels and no neighbours. New nodes bring the edges that training lacks."""
@@ -212,17 +203,6 @@ class _GraphRecords:
     def _visible_links(self, rows: np.ndarray) -> sparse.csr_array:
         links = self.graph.adjacency[rows]
         return _kept(links, self._visible[links.indices])
-
-    @cached_property
-    def _links_to_new(self) -> sparse.csr_array:
-        """A row for each new node, of the visible nodes that link to it."""
-        adjacency = self.graph.adjacency
-        crossing = np.repeat(self._visible, self._degrees) & ~self._visible[adjacency.indices]
-        return _kept(adjacency, crossing).T.tocsr()
-
-    @cached_property
-    def _visible_degrees(self) -> np.ndarray:
-        return self._degrees - np.bincount(self._links_to_new.indices, minlength=len(self._degrees))
 
 
 def _kept(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:

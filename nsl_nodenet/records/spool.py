@@ -1,14 +1,11 @@
 """Records parked in a local scratch file, so that memory does not grow with their bytes."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import uuid
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from nsl_nodenet import storage
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.byte_arrays import Bytes, Spans
 
@@ -17,15 +14,10 @@ _WINDOW_BYTES = 32 << 20
 
 
 class Spool:
-    """Append every record first, then fetch them by number, from any thread.
-
-    Attributes:
-        folder: Holds the file, and whatever else should go when it goes.
-    """
+    """Append every record first, then fetch them by number, from any thread."""
 
     def __init__(self, folder: str) -> None:
-        self.folder = folder
-        self._path = Path(folder, "spool")
+        self._path = Path(folder, f"spool-{uuid.uuid4().hex}")
         self._sizes = [np.zeros(0, np.int64)]
 
     def append(self, records: Bytes) -> None:
@@ -56,11 +48,3 @@ class Spool:
         first = int(self._offsets[rows[0]])
         starts, ends = self._offsets[rows] - first, self._offsets[rows + 1] - first
         return Spans(np.memmap(self._path, mode="r", offset=first, shape=int(ends[-1])), starts, ends).copy()
-
-
-@contextmanager
-def spool_for(output: str) -> Iterator[Spool]:
-    with tempfile.TemporaryDirectory(
-        dir=storage.scratch_folder(output), ignore_cleanup_errors=True
-    ) as folder:
-        yield Spool(folder)

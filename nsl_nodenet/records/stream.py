@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Column, Graph, Schema
+from nsl_nodenet.graph import Column, Graph
 from nsl_nodenet.graph.columns import stack_columns
 from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records import layout
@@ -18,7 +18,6 @@ from nsl_nodenet.records.byte_arrays import Bytes
 from nsl_nodenet.records.examples import Examples
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.join import packed_copies
-from nsl_nodenet.records.parallel import ordered_map
 from nsl_nodenet.records.wire import blame
 
 
@@ -45,16 +44,8 @@ class PackedGraph:
     def __init__(self, folder: storage.Location) -> None:
         self._folder = PackedFolder(os.fspath(folder))
         self.manifest = self._folder.manifest
+        self.schema, self.feature_bytes = self.manifest.schema, self.manifest.feature_bytes
         self._shard_rows: dict[str, np.ndarray] = {}
-
-    @property
-    def schema(self) -> Schema:
-        return self.manifest.schema
-
-    @property
-    def feature_bytes(self) -> int:
-        """What the columns would take in memory."""
-        return self.manifest.feature_bytes
 
     @cached_property
     def structure(self) -> Graph:
@@ -92,7 +83,7 @@ class PackedGraph:
         share = range(total * part // parts, total * (part + 1) // parts)
         wanted = None if only is None else np.bincount(only, minlength=self.manifest.node_count) > 0
         batches = (batch.drop_null() for batch in _rebatch(self._records(files, share, seed, wanted), size))
-        return ordered_map(lambda batch: self._block(batch, neighbors), filter(len, batches))
+        return arrays.ordered_map(lambda batch: self._block(batch, neighbors), filter(len, batches))
 
     def _records(
         self, files: str, share: range, seed: int | None = None, wanted: np.ndarray | None = None
@@ -101,15 +92,15 @@ class PackedGraph:
         counts = self.manifest.shards[files]
         firsts = arrays.offsets_of(np.array(list(counts.values()), np.int64))[:-1].tolist()
         shards = [
-            (name, first)
+            (storage.join(self._folder.path, name), first)
             for name, first in zip(counts, firsts, strict=True)
             if first < share.stop and share.start < first + counts[name]
         ]
         rng = np.random.default_rng(seed)
         if seed is not None:
             shards = [shards[place] for place in rng.permutation(len(shards))]
-        for name, first in shards:
-            records = arrays.concatenate(list(self._folder.batches(name)))
+        for path, first in shards:
+            records = arrays.concatenate(list(self._folder.batches(path)))
             own = slice(max(share.start - first, 0), share.stop - first)
             if seed is None and wanted is None:
                 yield records[own]  # a slice copies nothing
@@ -117,13 +108,13 @@ class PackedGraph:
             places = np.arange(len(records))[own]
             if seed is not None:
                 places = rng.permutation(places)
-            unwanted = None if wanted is None else ~wanted[self._rows_in(name, records)[places]]
+            unwanted = None if wanted is None else ~wanted[self._rows_in(path, records)[places]]
             yield records.take(pa.array(places, mask=unwanted))
 
     def _rows_in(self, shard: str, records: Bytes) -> np.ndarray:
         """Remembered, because finding a record's row takes parsing all of it."""
         if shard not in self._shard_rows:
-            with blame(storage.join(self._folder.path, shard)):
+            with blame(shard):
                 self._shard_rows[shard] = self._folder.rows(Examples.parse(records))
         return self._shard_rows[shard]
 

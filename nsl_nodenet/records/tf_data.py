@@ -14,7 +14,7 @@ from nsl_nodenet.records.examples import Examples
 from nsl_nodenet.records.folder import PackedFolder
 from nsl_nodenet.records.join import WEIGHT
 from nsl_nodenet.records.manifest import FILE_GROUPS, Manifest, has_manifest
-from nsl_nodenet.records.options import NEIGHBOR_PREFIX, UNLABELLED_ENDS
+from nsl_nodenet.records.options import NEIGHBOR_PREFIX, UNLABELLED_ENDS, check_options
 from nsl_nodenet.tf_import import tf
 
 _SHUFFLED_RECORDS = 10_000  # packing has shuffled them once already
@@ -46,6 +46,9 @@ def dataset(
         sparse: If false, sparse columns are made dense.
         shuffle: Whether each pass has a new order. By default only training records are shuffled.
     """
+    if batch_size < 1:
+        raise InputError(f"batch_size is {batch_size}. Give 1 or more.")
+    check_options(max_neighbors)
     packed = _open(os.fspath(folder), files)
     shards = list(packed.manifest.shards[files])
     trains, labelled_count, most_neighbors = _survey(packed, shards)

@@ -3,7 +3,7 @@
 import gzip
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -13,11 +13,11 @@ import numpy as np
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
-from nsl_nodenet.records.byte_arrays import Bytes, Spans
+from nsl_nodenet.records.byte_arrays import Bytes, Result, Spans
+from nsl_nodenet.records.wire import blame
 
 # Large enough to hide the cost of a NumPy call, small enough for every core to hold a few.
 BATCH_BYTES = 8 << 20
-LARGEST_RECORD = 2**31 - 1  # the limit of Protocol Buffers
 _HEADER, _FOOTER = 12, 4
 _GZIP_MAGIC = b"\x1f\x8b"
 _read_length = struct.Struct("<Q").unpack_from
@@ -26,9 +26,11 @@ _read_length = struct.Struct("<Q").unpack_from
 def frame(records: Bytes, compress: bool = False) -> Any:
     """The bytes of a file of these records. Such files, compressed or not, can be run together."""
     sizes = arrays.lengths(records).astype("<u8")
-    checksums = _checksums(arrays.to_list(records))
-    parts = [arrays.from_rows(sizes), arrays.from_rows(_size_checksums(sizes))]
-    data, _ = arrays.unpack(arrays.join([*parts, records, arrays.from_rows(checksums)]))
+    numbers = (sizes, _size_checksums(sizes), _checksums(arrays.to_list(records)))
+    size, size_checksum, checksum = (
+        arrays.from_buffer(each.view(np.uint8), np.arange(len(each) + 1) * each.itemsize) for each in numbers
+    )
+    data, _ = arrays.unpack(arrays.join([size, size_checksum, records, checksum]))
     return gzip.compress(data.data, compresslevel=1, mtime=0) if compress else data.data
 
 
@@ -63,64 +65,65 @@ def starts_with_record(path: str) -> bool:
     return False
 
 
-def is_compressed(path: str) -> bool:
-    with open_uncompressed(path) as stream:
-        return isinstance(stream, gzip.GzipFile)
-
-
 def read_batches(path: str) -> Iterator[Bytes]:
     """The records of a plain or gzipped file, a few megabytes at a time, with checksums verified."""
+    done, block = 0, b""
+
+    def verify(intact: np.ndarray) -> None:
+        if not intact.all():
+            raise _damaged(path, "is corrupt: the checksum fails at", done + int(intact.argmin()))
+
     with open_uncompressed(path) as stream:
-        yield from _batches(stream, path)
+        # `block` keeps the start of a record that the last read cut. For a very long one the reads double.
+        while (more := stream.read(max(BATCH_BYTES, len(block)))) and len(block := block + more) >= _HEADER:
+            if not done and not _is_header(block[:_HEADER]):
+                raise InputError(f"{path} is not a TFRecord file, or its start is corrupt. Check the path.")
+            starts = _starts(block)
+            sizes = _values_at(block, starts, "<u8")
+            verify(_size_checksums(sizes) == _values_at(block, starts + 8, "<u4"))
+            firsts = starts + _HEADER
+            ends = firsts + np.minimum(sizes, len(block)).astype(np.int64)
+            records = Spans(np.frombuffer(block, np.uint8), firsts, ends)[ends + _FOOTER <= len(block)]
+            if len(records):
+                bodies = map(slice, records.starts.tolist(), records.ends.tolist())
+                verify(_checksums(map(block.__getitem__, bodies)) == _values_at(block, records.ends, "<u4"))
+                yield records.copy()
+                done, block = done + len(records), block[records.ends[-1] + _FOOTER :]
+    if block:
+        raise _damaged(path, "is cut short in", done)
 
 
-def _batches(stream: Any, path: str) -> Iterator[Bytes]:
-    done = 0
-    while block := stream.read(BATCH_BYTES):
-        starts, at, last_header = [], 0, len(block) - _HEADER
-        while at <= last_header:
-            starts.append(at)
-            at += _HEADER + _read_length(block, at)[0] + _FOOTER
-        if at < len(block):
-            block += stream.read(at + _HEADER - len(block))
-            if len(block) < at + _HEADER:
-                raise _damaged(path, done + len(starts), "is cut short in")
-            starts.append(at)
-            at += _HEADER + _read_length(block, at)[0] + _FOOTER
+def map_batches(
+    work: Callable[[Bytes], Result],
+    paths: Iterable[str],
+    read: Callable[[str], Iterable[Bytes]] = read_batches,
+) -> Iterator[tuple[str, Result]]:
+    """The result of `work` on each batch of these files, with its file. In order, and on every core."""
 
-        # A length is trusted, and the rest of the last record read, only once its checksum holds.
-        headers = _values_at(block, np.array(starts), np.dtype([("size", "<u8"), ("checksum", "<u4")]))
-        _verify(path, done, (_size_checksums(headers["size"]) == headers["checksum"]))
-        if at > len(block):
-            block += stream.read(min(at - len(block), LARGEST_RECORD))
-        if at > len(block):
-            raise _damaged(path, done + len(starts) - 1, "is cut short in")
+    def work_on(item: tuple[str, Bytes]) -> tuple[str, Result]:
+        path, batch = item
+        with blame(path):
+            return path, work(batch)
 
-        firsts = np.array(starts) + _HEADER
-        ends = firsts + headers["size"].astype(np.int64)
-        found = _checksums(
-            block[first:end] for first, end in zip(firsts.tolist(), ends.tolist(), strict=True)
-        )
-        _verify(path, done, found == _values_at(block, ends, np.dtype("<u4")), headers_hold=True)
-        yield Spans(np.frombuffer(block, np.uint8), firsts, ends).copy()
-        done += len(starts)
+    return arrays.ordered_map(work_on, ((path, batch) for path in paths for batch in read(path)))
 
 
-def _verify(path: str, done: int, intact: np.ndarray, headers_hold: bool = False) -> None:
-    if intact.all():
-        return
-    if not done and not intact[0] and not headers_hold:
-        raise InputError(f"{path} is not a TFRecord file, or its start is corrupt. Check the path.")
-    raise _damaged(path, done + int(intact.argmin()), "is corrupt: the checksum fails at")
+def _starts(block: bytes) -> np.ndarray:
+    """Where each whole header is, going by lengths that are not verified yet."""
+    starts, at, last = [], 0, len(block) - _HEADER
+    while at <= last:
+        starts.append(at)
+        at += _HEADER + _read_length(block, at)[0] + _FOOTER
+    return np.array(starts)
 
 
-def _damaged(path: str, index: int, problem: str) -> InputError:
+def _damaged(path: str, problem: str, index: int) -> InputError:
     return InputError(f"{path} {problem} record {index + 1:,}. Copy or write it again.")
 
 
-def _values_at(block: bytes, positions: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    every_position: np.ndarray = np.ndarray(len(block) - dtype.itemsize + 1, dtype, block, strides=(1,))
-    return every_position[positions]
+def _values_at(block: bytes, positions: np.ndarray, dtype: str) -> np.ndarray:
+    count = len(block) - np.dtype(dtype).itemsize + 1
+    return np.ndarray(count, dtype, block, strides=(1,))[positions]
 
 
 def _is_header(head: bytes) -> bool:

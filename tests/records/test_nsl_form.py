@@ -140,6 +140,15 @@ def test_a_hub_with_100_000_edges(tmp_path, write_examples, parse):
     assert (record["NL_nbr_0_id"], record["NL_nbr_99999_id"]) == ([b"99999"], [b"0"])
 
 
+@pytest.mark.parametrize("batch_bytes", [12, 13, 100, 4000])
+def test_records_longer_than_a_batch(batch_bytes, tmp_path, write_examples, parse, monkeypatch):
+    nodes = [{"id": [str(size)], "x": [b"x" * size]} for size in (5000, 0, 1, 300, 20_000, 2)]
+    (tmp_path / "graph").write_text("")
+    monkeypatch.setattr("nsl_nodenet.records.tfrecord.BATCH_BYTES", batch_bytes)
+    written = pack_nbrs(write_examples(tmp_path / "nodes", nodes), "", tmp_path / "graph", tmp_path / "out")
+    assert [record["x"] for record in parse(*written)] == [node["x"] for node in nodes]
+
+
 def test_gfile_paths(paths, tf, parse):
     remote = [f"ram://nsl-form/{number}" for number in range(4)]
     for local, there in zip(paths[:3], remote, strict=False):

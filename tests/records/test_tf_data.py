@@ -66,8 +66,13 @@ def test_mistakes_and_damage_are_explained(packed):
     ]:
         with pytest.raises(InputError, match=message):
             dataset(*arguments)
-    with pytest.raises(InputError, match="no column 'body'"):
-        dataset(packed, columns=["body"])
+    for keywords, message in [
+        ({"columns": ["body"]}, "no column 'body'"),
+        ({"batch_size": 0}, "batch_size is 0"),
+        ({"max_neighbors": -1}, "max_neighbors is -1"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            dataset(packed, **keywords)
     next(packed.glob("train-*")).write_bytes(b"")
     with pytest.raises(InputError, match="where the manifest counts"):
         dataset(packed)
