@@ -1,11 +1,16 @@
 """`nsl-nodenet build-graph`: link documents by similarity, in our form or in NSL's."""
 
 import argparse
+from dataclasses import replace
+from typing import Any
 
 from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
-from nsl_nodenet.errors import InputError
+from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.progress import log
 from nsl_nodenet.similarity.options import DEFAULT_NEIGHBORS, EXACT_ROWS, NSL_THRESHOLD, LinkOptions
+from nsl_nodenet.storage import expand
+
+_FEATURE_FLAGS = ("id_feature_name", "embedding_feature_name")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,49 +56,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    in_nsl_form = args.out is None
-    threshold = args.threshold
-    if in_nsl_form and threshold is None and args.neighbors is None:
-        threshold = NSL_THRESHOLD
-    options = LinkOptions(args.neighbors, threshold, args.exact or args.lsh_splits == 0, args.seed)
-    count = _run_nsl_form(args, options) if in_nsl_form else _run_our_form(args, options)
-    log.info(f"Wrote {count:,} edges, each in both directions, to {args.out or args.source[-1]}")
-
-
-def _run_nsl_form(args: argparse.Namespace, options: LinkOptions) -> int:
+    from nsl_nodenet.api.edge_files import write_edges
     from nsl_nodenet.records.reading import is_records
     from nsl_nodenet.similarity.nsl_form import build_nsl_graph
-    from nsl_nodenet.storage import expand
 
-    *files, out = args.source
-    if not files or not any(map(is_records, expand(files))):
-        raise InputError(
-            "Say where the edges go, as in --out edges.tsv. Only NSL's form, with TFRecord files first "
-            "and the TSV file last, needs no --out."
-        )
-    if args.text_model or args.columns or args.scaling != "none":
-        raise InputError(
-            "--text-model, --columns and --scaling need --out. NSL's form compares embeddings as they are."
-        )
-    return build_nsl_graph(files, out, options, **_feature_names(args))
+    names = {name: getattr(args, name) for name in _FEATURE_FLAGS if getattr(args, name)}
+    columns = args.columns and args.columns.split(",")
+    content = {"columns": columns, "scaling": args.scaling, "text_model": args.text_model}
+    reading = source_options(args)
+    options = LinkOptions(args.neighbors, args.threshold, args.exact or args.lsh_splits == 0, args.seed)
+    if args.out is not None:
+        out = args.out
+        _refuse(reading if names else {})
+        count = write_edges(args.source, out, options, feature_names=names, **content, **reading)
+    else:
+        *files, out = args.source
+        if not any(map(is_records, expand(files))):
+            raise InputError(
+                "Say where the edges go, as in --out edges.tsv. Only NSL's form, with TFRecord files first "
+                "and the TSV file last, needs no --out."
+            )
+        _refuse(content | reading)
+        if args.neighbors is None and args.threshold is None:
+            options = replace(options, threshold=NSL_THRESHOLD)
+        count = build_nsl_graph(files, out, options, **names)
+    log.info(f"Wrote {count:,} edges, each in both directions, to {out}")
 
 
-def _feature_names(args: argparse.Namespace) -> dict[str, str]:
-    """Those of NSL's two flags that were given."""
-    names = ("id_feature_name", "embedding_feature_name")
-    return {name: getattr(args, name) for name in names if getattr(args, name)}
-
-
-def _run_our_form(args: argparse.Namespace, options: LinkOptions) -> int:
-    from nsl_nodenet.api.edge_files import write_edges
-
-    return write_edges(
-        args.source,
-        args.out,
-        options,
-        columns=args.columns and args.columns.split(","),
-        scaling=args.scaling,
-        text_model=args.text_model,
-        feature_names=_feature_names(args),
-        **source_options(args),
-    )
+def _refuse(flags: dict[str, Any]) -> None:
+    for name, value in flags.items():
+        if value and value != "none":
+            raise InputError(
+                f"{option(name)} does not apply to NSL's form, which compares embeddings as they are. "
+                f"Leave it out, or give --out and neither --{' nor --'.join(_FEATURE_FLAGS)}."
+            )

@@ -239,9 +239,7 @@ class GraphRegularization(nsl.keras.GraphRegularization):
     # Our loop, on a Batch. Its edge weights already hold the alphas and the averaging; see `edge_weights`.
 
     def loss_terms(self, batch: Batch, training: bool = True) -> dict[str, tf.Tensor]:
-        return self._loss_terms(batch, *self._logits_and_graph_loss(batch, training))
-
-    def _loss_terms(self, batch: Batch, logits: tf.Tensor, graph_loss: tf.Tensor) -> dict[str, tf.Tensor]:
+        logits, graph_loss = self._logits_and_graph_loss(batch, training)
         supervised = cross_entropy(logits, batch, self.multi, self.class_weights)
         terms = {"supervised": supervised, "graph": graph_loss}
         if penalties := self.base_model.losses:

@@ -18,10 +18,13 @@ _TIE = 1e-6
 
 
 class ApproximateSearch:
-    """Scans the short codes of the rows in the nearest clusters, and ranks the best by their true cosine."""
+    """Scans the short codes of the rows in the nearest clusters, and ranks the best by their true cosine.
 
-    def __init__(self, known: UnitRows, seed: int) -> None:
-        self._known, self._rng = known, np.random.default_rng(seed)
+    Neighbours below `floor` will be dropped, so finding them is not required.
+    """
+
+    def __init__(self, known: UnitRows, floor: float, seed: int) -> None:
+        self._known, self._floor, self._rng = known, floor, np.random.default_rng(seed)
         self._cells, width = math.isqrt(known.count), known.unit.shape[1]
         layout = f"IVF{self._cells},PQ{width if width % 2 else width // 2}x4fsr,RFlat"
         self._index = cast(Any, faiss.index_factory(width, layout, faiss.METRIC_INNER_PRODUCT))
@@ -30,9 +33,9 @@ class ApproximateSearch:
         self._index.train(known.unit[self._rng.permutation(known.count)[: _ROWS_PER_CELL * self._cells]])
         self._index.add(known.unit)
 
-    def nearest(self, rows: np.ndarray, count: int, floor: float) -> Nearest:
-        """For each of `rows`, about the `count` most similar others. Those below `floor` matter less."""
-        if len(rows) > SAMPLE_ROWS and self._widen(rows, count, floor):
+    def nearest(self, rows: np.ndarray, count: int) -> Nearest:
+        """For each of `rows`, about the `count` most similar others."""
+        if len(rows) > SAMPLE_ROWS and self._widen(rows, count):
             return self._search(rows, count)
         return self._known.nearest(rows, count)
 
@@ -44,12 +47,12 @@ class ApproximateSearch:
 
         return join(map_blocks(search, rows, 50_000 // count))
 
-    def _widen(self, rows: np.ndarray, count: int, floor: float) -> bool:
+    def _widen(self, rows: np.ndarray, count: int) -> bool:
         """Sets the least effort that reaches the target on a sample. False if exact search is as cheap."""
         sample = self._rng.choice(rows, SAMPLE_ROWS, replace=False)
         truth = self._known.nearest(sample, count).scores
         # A high floor can leave too few pairs to judge by. The next best then stand in for them.
-        floor = min(floor, max(np.sort(truth, axis=None)[-SAMPLE_ROWS], MIN_WEIGHT))
+        floor = min(self._floor, max(np.sort(truth, axis=None)[-SAMPLE_ROWS], MIN_WEIGHT))
         wanted = (truth >= floor).sum(axis=1)
         # Going by score rather than by row makes equally close rows equally right.
         bar = np.maximum(truth.min(axis=1, keepdims=True), floor) - _TIE

@@ -50,20 +50,15 @@ def choose_columns(graph: Graph, names: Sequence[str] | None) -> list[Column]:
     return chosen
 
 
-def content_matrix(columns: Sequence[Column], scaling: str, text_model: str | None = None) -> Any:
-    """A finite row per document. An unscaled matrix is used as it is."""
-    if scaling == "none" and [column.kind for column in columns] == [Kind.MATRIX] and not text_model:
-        return _without_gaps(columns[0].values)
-    return Encoder.fit_transform(columns, scaling, text_model)[1]
-
-
-def _without_gaps(matrix: Any) -> Any:
-    values = matrix.data if sparse.issparse(matrix) else matrix
-    if not np.isnan(values.min(initial=0)):
-        return matrix
-    if sparse.issparse(matrix):
-        return sparse.csr_array((np.nan_to_num(values), matrix.indices, matrix.indptr), shape=matrix.shape)
-    return np.nan_to_num(matrix)
+def content_matrix(columns: Sequence[Column], scaling: str, text_model: str | None) -> Any:
+    """A finite row per document. An unscaled matrix is used as it is, and copied only if it has gaps."""
+    if scaling != "none" or [column.kind for column in columns] != [Kind.MATRIX] or text_model:
+        return Encoder.fit_transform(columns, scaling, text_model)[1]
+    matrix = columns[0].values
+    if np.isnan((matrix.data if sparse.issparse(matrix) else matrix).min(initial=0)):
+        matrix = matrix.copy()
+        np.nan_to_num(matrix.data if sparse.issparse(matrix) else matrix, copy=False)
+    return matrix
 
 
 def _class_like(column: Column) -> list[str]:
@@ -73,9 +68,7 @@ def _class_like(column: Column) -> list[str]:
     if column.kind is not Kind.NUMBER and not column.parts:
         return []
     sample = column.values[:: 1 + column.values.shape[0] // _SAMPLED_ROWS]
-    sample = np.nan_to_num(sample.toarray() if sparse.issparse(sample) else sample).reshape(
-        sample.shape[0], -1
-    )
+    sample = np.nan_to_num(sample.toarray() if sparse.issparse(sample) else sample.reshape(len(sample), -1))
     distinct = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
     coded = ~(sample % 1).any(axis=0) & (distinct > 1) & (distinct <= min(_MOST_CLASSES, len(sample) / 2))
     if not column.parts:

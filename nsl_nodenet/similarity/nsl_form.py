@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Column, Graph, Kind, edgeless
 from nsl_nodenet.progress import log
+from nsl_nodenet.records import byte_arrays as arrays
 from nsl_nodenet.records.examples import Examples, ListType
-from nsl_nodenet.records.tfrecord import read_batches, starts_with_record
+from nsl_nodenet.records.tfrecord import map_batches, starts_with_record
 from nsl_nodenet.records.wire import RecordError, blame
 from nsl_nodenet.similarity.build import report_unlinked
 from nsl_nodenet.similarity.options import NSL_THRESHOLD, LinkOptions
@@ -55,16 +55,14 @@ def read_embeddings(
     ids: list[str] = []
     blocks: list[np.ndarray] = []
     record_count, seen_names = 0, set()
-    for path in paths:
-        for batch in read_batches(path):
-            with blame(path):
-                examples = Examples.parse(batch)
-                names, block = _embeddings(examples, id_name, embedding_name, blocks[0] if blocks else None)
-            if len(names):
-                ids += names.tolist()
-                blocks.append(block)
-            record_count += examples.count
-            seen_names.update(examples.names)
+    for path, examples in map_batches(Examples.parse, paths):
+        with blame(path):
+            names, block = _embeddings(examples, id_name, embedding_name, blocks[0] if blocks else None)
+        if len(names):
+            ids += names.tolist()
+            blocks.append(block)
+        record_count += examples.count
+        seen_names.update(examples.names)
     if not ids:
         raise InputError(
             f"No record in {paths[0]} has both {id_name!r} and {embedding_name!r}. Features found: "
@@ -75,8 +73,8 @@ def read_embeddings(
         log.warning(f"Skipped {record_count - len(ids):,} records without {id_name!r} or {embedding_name!r}.")
 
     matrix = np.concatenate(blocks)
-    del blocks[:]
-    last_row = dict(zip(ids, range(len(ids)), strict=True))
+    blocks.clear()
+    last_row = {name: row for row, name in enumerate(ids)}
     if len(last_row) < len(ids):
         log.warning(f"{len(ids) - len(last_row):,} records repeat an id. The last of each was used.")
         matrix = matrix[list(last_row.values())]
@@ -87,6 +85,7 @@ def read_embeddings(
 def _embeddings(
     examples: Examples, id_name: str, embedding_name: str, earlier: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and the embeddings of the examples that have both."""
     ids, embeddings = examples.feature(id_name), examples.feature(embedding_name, ListType.FLOAT)
     complete = (ids.counts > 0) & (embeddings.counts > 0)
     names, widths = ids.first_strings()[complete], embeddings.counts[complete]
@@ -96,10 +95,7 @@ def _embeddings(
             f"{embedding_name!r} has {widths[odd][0]} numbers for the id {names[odd][0]!r} and {width} for "
             "others. Embed every document with the same model"
         )
-    values = (
-        embeddings.values if complete.all() else embeddings.values[np.repeat(complete, embeddings.counts)]
-    )
-    block = values.reshape(-1, width)
+    block = embeddings.values[np.repeat(complete, embeddings.counts)].reshape(-1, width)
     if (odd := ~np.isfinite(block).all(axis=1)).any():
         raise RecordError(
             f"{embedding_name!r} holds NaN or infinity for the id {names[odd][0]!r}. Embed it again"
@@ -113,28 +109,17 @@ def in_runs(pairs: Pairs) -> Iterator[Pairs]:
         yield Pairs(*(part[start : start + _PAIRS_PER_WRITE] for part in pairs))
 
 
-def _check_ids(ids: np.ndarray) -> None:
-    breaks = re.compile(r"[\t\r\n]")
-    if breaks.search("".join(ids)):
-        raise InputError(
-            f"The id {next(filter(breaks.search, ids))!r} holds a tab or a line break, which NSL's TSV "
-            "cannot spell. Write a .csv, .parquet or .jsonl file."
-        )
-
-
 def write_tsv(path: Path, ids: np.ndarray, pairs: Pairs) -> None:
     """NSL's edge list: source, target and weight between tabs, without header or quoting."""
-    _check_ids(ids)
-    fields = pa.array([f"{name}\t" for name in ids], pa.large_string())
+    if broken := next(filter(re.compile(r"[\t\r\n]").search, ids), None):
+        raise InputError(
+            f"The id {broken!r} holds a tab or a line break, which NSL's TSV cannot spell. "
+            "Write a .csv, .parquet or .jsonl file."
+        )
+    cells = arrays.join([arrays.from_list(ids), b"\t"])
     with pa.output_stream(path, compression="detect") as file:
-        for sources, targets, weights in in_runs(pairs):
-            # Arrow lays the strings it takes end to end, so their buffer is the text of the file.
-            pieces = pa.concat_arrays([fields.take(sources), fields.take(targets), _line_ends(weights)])
-            order = np.arange(len(weights))[:, None] + len(weights) * np.array([0, 1, 2, 1, 0, 2])
-            text = pieces.take(order.ravel())
-            file.write(text.buffers()[2][: pc.sum(pc.binary_length(text)).as_py() or 0])
-
-
-def _line_ends(weights: np.ndarray) -> pa.Array:
-    digits = pa.array(weights).cast(pa.decimal128(7, 6)).cast(pa.string())
-    return pc.binary_join_element_wise(digits, "\n", "").cast(pa.large_string())
+        for run in in_runs(pairs):
+            source, target = cells.take(run.sources), cells.take(run.targets)
+            weight = pa.array(run.weights).cast(pa.decimal128(7, 6)).cast(pa.string()).cast(cells.type)
+            lines = arrays.join([source, target, weight, b"\n", target, source, weight, b"\n"])
+            file.write(arrays.unpack(lines)[0])

@@ -84,7 +84,7 @@ def map_blocks(work: Callable[[np.ndarray], Result], rows: np.ndarray, size: int
         libraries.limit(limits=1),
         # OpenMP keeps its limit per thread.
         ThreadPoolExecutor(pa.cpu_count(), initializer=lambda: libraries.limit(limits=1)) as pool,
-        progress_bar("Comparing", len(rows), "rows") as bar,
+        progress_bar("Comparing", len(rows), " rows") as bar,
     ):
         for block, result in zip(blocks, pool.map(work, blocks), strict=True):
             results.append(result)
@@ -96,26 +96,15 @@ def join(blocks: list[Nearest]) -> Nearest:
     return Nearest(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def _row_products(left: Any, right: Any) -> np.ndarray:
+def row_products(left: Any, right: Any) -> np.ndarray:
     """The dot product of each row with the same row of the other matrix, in float64."""
     if sparse.issparse(left):
         return left.astype(float, copy=False).multiply(right.astype(float, copy=False)).sum(axis=1)
     return np.einsum("ij,ij->i", left, right, dtype=float)
 
 
-def paired_products(matrix: Any, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The dot products of the rows `sources` with the rows `targets`, pair by pair."""
-    row_size = matrix.size // max(matrix.shape[0], 1) + 1
-    step = max(1, _BLOCK_CELLS // 32 // row_size)  # small enough to stay in the processor's cache
-    products = np.empty(len(sources))
-    for start in range(0, len(sources), step):
-        part = slice(start, start + step)
-        products[part] = _row_products(matrix[sources[part]], matrix[targets[part]])
-    return products
-
-
 def lengths(matrix: Any) -> np.ndarray:
-    return np.maximum(np.sqrt(_row_products(matrix, matrix)), _MIN_LENGTH)
+    return np.maximum(np.sqrt(row_products(matrix, matrix)), _MIN_LENGTH)
 
 
 def unit_rows(matrix: Any) -> Any:

@@ -94,6 +94,16 @@ def test_bad_records_leave_the_earlier_output(tmp_path, capsys, rows, message):
     assert out.read_text() == "earlier"
 
 
+@pytest.mark.parametrize(
+    "flags",
+    ["out.tsv --id=key", "out.tsv --scaling=tfidf", "--out=out.tsv --id_feature_name=id --ignore=embedding"],
+)
+def test_a_flag_that_nsls_form_cannot_use_is_refused(flags, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["build-graph", write("in.tfr", [("a", [1.0]), ("b", [2.0])]), *flags.split()]) == 2
+    assert flags.split()[-1].partition("=")[0] + " does not apply" in capsys.readouterr().err
+
+
 def test_a_forgotten_output_does_not_overwrite_the_last_input(tmp_path, capsys):
     files = [write(tmp_path / name, [(name, [1.0])]) for name in "ab"]
     before = (tmp_path / "b").read_bytes()
