@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import nbformat
 import pytest
@@ -84,6 +85,19 @@ def test_a_checkout_is_installed_by_its_path_and_never_by_name(run, tmp_path, mo
     with pytest.raises(RuntimeError, match="pip could not install"):
         run(read("3-the-paper"))
     assert [shlex.split(command)[-1] for command in commands] == [str(package.parent)]
+
+
+def test_the_install_unloads_the_chardet_that_it_replaced(run, monkeypatch):
+    installed = []
+    monkeypatch.setenv("NSL_NODENET_PROJECT", "package.whl")
+    monkeypatch.setattr("importlib.metadata.distributions", lambda **_: installed)
+    monkeypatch.setattr(InteractiveShell, "system", lambda _, command: installed.append(command))
+    for name in {"chardet", "chardet.enums", *(name for name in sys.modules if name.startswith("chardet."))}:
+        monkeypatch.setitem(sys.modules, name, ModuleType(name))  # the real ones return after the test
+    notebook = read("3-the-paper")
+    del notebook.cells[2:]
+    run(notebook)
+    assert installed and not {"chardet", "chardet.enums"} & set(sys.modules)
 
 
 @pytest.mark.slow
