@@ -6,6 +6,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from nsl_nodenet.graph.edges import pair_matrix
+
+Pairs = tuple[np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class References:
@@ -20,6 +24,11 @@ class References:
     ids: pa.Array
     cites: sparse.csr_array
     cited_by: sparse.csr_array
+
+    @classmethod
+    def of(cls, count: int, ids: pa.Array, cites: Pairs, cited_by: Pairs) -> "References":
+        """From documents' row numbers and positions among the ids. A negative one is no link."""
+        return cls(ids, pair_matrix(*cites, (count, len(ids))), pair_matrix(*cited_by, (count, len(ids))))
 
     def take(self, rows: np.ndarray | slice) -> "References":
         return References(self.ids, self.cites[rows], self.cited_by[rows])

@@ -10,7 +10,7 @@ from nsl_nodenet import storage
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.graph import Graph, Kind, Role, Schema
 from nsl_nodenet.graph.graph import with_edges
-from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.options import COLUMN_OPTIONS, ReadOptions
 from nsl_nodenet.readers.tables.cells import Cells, chunked, is_list
 from nsl_nodenet.readers.tables.nodes import table_graph
 from nsl_nodenet.readers.tables.table import Table
@@ -22,18 +22,7 @@ from nsl_nodenet.records.layout import ID, LABEL
 from nsl_nodenet.records.reading import role_by_name
 from nsl_nodenet.records.wire import blame
 
-# These apply as to any table.
-USED_OPTIONS = (
-    "id",
-    "label",
-    "label_separator",
-    "split_column",
-    "types",
-    "ignore",
-    "links",
-    "decimal",
-    "date_order",
-)
+USED_OPTIONS = (*COLUMN_OPTIONS, "id", "label", "decimal")  # these apply as to any table
 
 
 def shown_as(paths: Sequence[str]) -> str:
@@ -81,7 +70,7 @@ def read_examples(paths: Sequence[str], options: ReadOptions) -> Graph:
         options = replace(options, label=label if labels[0] in columns else "none")
     table = replace(Table.of(columns, shown), notes=tuple(notes))
     graph = table_graph(
-        table, None, replace(options, id=id if linked.has_ids else None), storage.name_of(shown)
+        table, (), replace(options, id=id if linked.has_ids else None), storage.name_of(shown)
     )
 
     if [column.kind for column in graph.columns] == [Kind.MATRIX] and not graph.columns[0].parts:

@@ -61,7 +61,7 @@ _SAVE_AS_TABLE = "Save its rows as CSV or Parquet"
 # What else a file may be, by its start or after `NAME:` by its name, and what to do with it.
 _NOT_READ = (
     (r"(.{0,100}\n){0,9}@\w+\s*\{[^\s,]*,\s*\n|NAME:.*\.bib$", "BibTeX", "Export it as RIS or CSV instead"),
-    (r"(\d+\s+)?#(\*|index)", "AMiner's older text format", "Use its JSON version (v10 or later)"),
+    (r"(\d+\s+)?#(\*|index ?\w*\n)", "AMiner's older text format", "Use its JSON version (v10 or later)"),
     (
         r"(NODE|DIRECTED|UNDIRECTED)\t\w+\n",
         "LINQS PubMed's tab format",
@@ -165,7 +165,13 @@ def _data_in(folder: Path) -> list[Path]:
 
 def names_files(text: str) -> bool:
     """Whether a string is meant as a path, even a mistyped one, rather than as a document."""
-    return os.path.exists(text) or bool(_named_format(text) and " " not in text) or text in DATA_SET_NAMES  # noqa: PTH110
+    is_name = " " not in text and (_named_format(text) or re.search(r"[/\\].*\*|\*.*[./\\]\w", text))
+    return os.path.exists(text) or bool(is_name) or text in DATA_SET_NAMES  # noqa: PTH110
+
+
+def may_be_path(text: str) -> bool:
+    """More lenient than `names_files`, for where a document would be of no use."""
+    return names_files(text) or bool(_named_format(text) or re.fullmatch(r"\S*[./\\*]\S+|.*/\*.*", text))
 
 
 def _files_at(given: str, scratch: Path) -> list[InputFile]:

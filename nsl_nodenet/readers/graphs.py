@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from nsl_nodenet.errors import option
 from nsl_nodenet.graph import Graph, Labels
@@ -14,15 +13,12 @@ from nsl_nodenet.progress import log
 from nsl_nodenet.readers.files import as_paths
 from nsl_nodenet.readers.matrices import with_array_edges
 from nsl_nodenet.readers.options import ReadOptions, refuse_unused
-from nsl_nodenet.readers.sources import Source, open_source
-from nsl_nodenet.readers.table_files import no_rows
+from nsl_nodenet.readers.sources import Source, held_edges, open_source
+from nsl_nodenet.readers.tables.cells import chunked
 from nsl_nodenet.readers.tables.edges import read_edges, with_edge_rows
 from nsl_nodenet.readers.tables.headers import HeaderClues
-from nsl_nodenet.readers.tables.joins import combined
 from nsl_nodenet.readers.tables.labels import array_labels
-from nsl_nodenet.readers.tables.nested import expanded
 from nsl_nodenet.readers.tables.nodes import table_graph
-from nsl_nodenet.readers.tables.table import Table
 
 
 def read_graph(source: Any, edges: Any = None, *, label: Any = None, **settings: Any) -> Graph:
@@ -59,7 +55,9 @@ def read_quietly(source: Any, edges: Any = None, **settings: Any) -> Graph:
         if undirected and options.directed:
             options = replace(options, directed=False)
             notes.append(f"The network has no direction, so {option('directed', True)} cannot apply.")
-        graph = _from_tables(opened, options) if opened.graph is None else _from_graph(opened, options)
+        graph = (
+            _from_graph(opened.graph(), opened, options) if opened.graph else _from_tables(opened, options)
+        )
     graph = replace(graph, citations=None) if undirected else graph
     notes += graph.notes
     path = Path((as_paths(source) or [""])[0])
@@ -71,49 +69,34 @@ def read_quietly(source: Any, edges: Any = None, **settings: Any) -> Graph:
     return graph if unchanged else replace(graph, name=opened.name, notes=tuple(notes))
 
 
-def read_nodes(opened: Source, options: ReadOptions, clues: HeaderClues) -> Table:
-    """All of a source's node tables, as one."""
-    tables = {part: expanded(table) for part in opened.nodes if (table := part.read(clues)) is not None}
-    if not tables:
-        raise no_rows(opened.nodes[0].name)
-    return combined(list(tables.values()), [part.omits_keys for part in tables], options)
-
-
 def _from_tables(opened: Source, options: ReadOptions) -> Graph:
     named = filter(None, (options.id, options.label_column, *options.types))
     clues = HeaderClues((*named, "id", "label"))
     if (array := opened.edge_array) is None:
-        edge_tables = opened.edge_tables if opened.edges else None
         # No variable here holds the table, so that its columns can be freed once they are read.
-        return table_graph(read_nodes(opened, options, clues), edge_tables, options, opened.name)
-    table = read_nodes(opened, options, clues)
+        return table_graph(opened.node_table(options, clues), opened.edges, options, opened.name)
+    table = opened.node_table(options, clues)
     if isinstance(array, np.ndarray) and array.shape != (len(table), len(table)):
         # Beside a table, pairs are ids rather than row numbers.
-        return table_graph(table, opened.with_pairs(array).edge_tables, options, opened.name)
-    return with_array_edges(table_graph(table, None, options, opened.name), array, options.directed, "edges")
+        return table_graph(table, held_edges(array), options, opened.name)
+    return with_array_edges(table_graph(table, (), options, opened.name), array, options.directed, "edges")
 
 
-def _from_graph(opened: Source, options: ReadOptions) -> Graph:
+def _from_graph(graph: Graph, opened: Source, options: ReadOptions) -> Graph:
     """A source that fixes its own ids and features can still be given other labels and edges."""
-    assert opened.graph is not None
-    graph, array = opened.graph(), opened.edge_array
+    parts, array = opened.edges, opened.edge_array
     if options.label_column == "none":
         graph = replace(graph, labels=Labels.unknown(graph.node_count), label_column=None)
-    refuse_unused(options.without(opened.used), graph, edges=bool(opened.edges) or array is not None)
+    refuse_unused(options, graph, opened.used, edges=bool(parts) or array is not None)
     if options.label_values is not None:
         graph = replace(graph, labels=array_labels(options.label_values, graph.node_count, "label"))
     if array is not None:
         graph = with_array_edges(graph, array, options.directed, "edges")
-        if not _may_count_from_one(array, graph):
-            return graph
-        opened = opened.with_pairs(array if array.shape[1] == 2 else array.T)
-    if not opened.edges:
+        is_pairs = isinstance(array, np.ndarray) and array.shape != (graph.node_count,) * 2 and array.size
+        # Pairs that never name row 0 may count from 1, which reading them as ids finds out.
+        if is_pairs and array.min() >= 1 and graph.id_column is None and graph.ids[0] == "0":
+            parts = held_edges(array if array.shape[1] == 2 else array.T)
+    if not parts:
         return graph
-    ids = pa.chunked_array([from_strings(graph.ids)])
-    edges = read_edges(opened.edge_tables, ids, options)
-    return graph if edges is None else with_edge_rows(graph, ids, edges, options.directed)
-
-
-def _may_count_from_one(array: Any, graph: Graph) -> bool:
-    is_pairs = isinstance(array, np.ndarray) and array.shape != (graph.node_count,) * 2 and array.size > 0
-    return is_pairs and array.min() >= 1 and graph.id_column is None and graph.ids[0] == "0"
+    ids = chunked(from_strings(graph.ids))
+    return with_edge_rows(graph, ids, read_edges(parts, ids, options), options.directed)

@@ -1,7 +1,7 @@
 """What a user can say about how a source is to be read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from nsl_nodenet.errors import InputError, option
@@ -50,9 +50,8 @@ class ReadOptions:
         return None if isinstance(self.label, str) else self.label
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "ignore", (self.ignore,) if isinstance(self.ignore, str) else self.ignore or ()
-        )
+        ignore = (self.ignore,) if isinstance(self.ignore, str) else self.ignore
+        object.__setattr__(self, "ignore", ignore or ())
         object.__setattr__(self, "types", self.types or {})
         for column, kind in self.types.items():
             if kind not in tuple(Kind):
@@ -75,28 +74,29 @@ class ReadOptions:
         """Those of these options that the user has set."""
         return [name for name in keywords if getattr(self, name) and getattr(self, name) is not True]
 
-    def without(self, keywords: Sequence[str]) -> "ReadOptions":
-        return replace(self, **{name: getattr(ReadOptions(), name) for name in keywords})
-
 
 EDGE_TABLE_OPTIONS = ("edge_source", "edge_target", "edge_weight")
+COLUMN_OPTIONS = ("split_column", "types", "ignore", "links", "label_separator", "date_order")
 
 
-def refuse_unused(options: ReadOptions, graph: Graph, *, edges: bool = False) -> None:
+def refuse_unused(
+    options: ReadOptions, graph: Graph, used: Sequence[str] = (), *, edges: bool = False
+) -> None:
     """Raises InputError for an option that cannot change a source that fixes its own columns.
 
     Args:
+        used: The options that its reader has taken care of.
         edges: Whether other edges were given, which the options about edges and files then describe.
     """
-    unused = options.given("split_column", "types", "ignore", "links", "label_separator", "date_order")
+    given = options.given(*COLUMN_OPTIONS)
     if options.id not in (None, graph.id_column or "id"):
-        unused.append("id")
+        given.append("id")
     if options.label_column not in (None, "none", graph.label_column or "label"):
-        unused.append("label")
+        given.append("label")
     if not edges:
-        unused += options.given("sheet", "encoding", "decimal", *EDGE_TABLE_OPTIONS)
-        unused += ["directed"] * (options.directed and not graph.directed and graph.edge_count > 0)
-    if unused:
+        given += options.given("sheet", "encoding", "decimal", *EDGE_TABLE_OPTIONS)
+        given += ["directed"] * (options.directed and not graph.directed and graph.edge_count > 0)
+    if unused := [name for name in given if name not in used]:
         raise InputError(
             f"{option(unused[0])} says how to read a table, and {graph.name} is not a table: its columns, "
             "labels and edges are fixed. Leave it out, or give the table that it was made from."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ from scipy import sparse
 
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Schema
-from nsl_nodenet.readers import networks, npz
+from nsl_nodenet.readers import examples, networks, npz
 from nsl_nodenet.readers.files import DATA_SET_NAMES, InputFile, as_paths, holds_data, input_files
 from nsl_nodenet.readers.frames import memory_edge_table, memory_table
 from nsl_nodenet.readers.linqs import content_documents, read_content
-from nsl_nodenet.readers.matrices import as_matrix, matrix_graph
+from nsl_nodenet.readers.matrices import as_array, as_matrix, matrix_graph
 from nsl_nodenet.readers.options import EDGE_TABLE_OPTIONS, ReadOptions
 from nsl_nodenet.readers.table_files import (
     NETWORK_FORMATS,
@@ -28,7 +29,9 @@ from nsl_nodenet.readers.table_files import (
     sort_tables,
 )
 from nsl_nodenet.readers.tables.headers import HeaderClues
+from nsl_nodenet.readers.tables.joins import combined
 from nsl_nodenet.readers.tables.names import listed
+from nsl_nodenet.readers.tables.nested import expanded
 from nsl_nodenet.readers.tables.table import Table
 from nsl_nodenet.records.reading import find_records, is_records
 
@@ -42,6 +45,7 @@ class Source:
         documents: Reads it in chunks for a model, if its format can.
         edges: Tables of edges between ids.
         edge_array: Edges between row numbers: pairs, or an adjacency matrix.
+        edges_given: Whether the edges were given apart, rather than found in the source.
         used: The options that reading the graph has taken care of.
     """
 
@@ -55,17 +59,12 @@ class Source:
     notes: Sequence[str] = ()
     used: Sequence[str] = ()
 
-    def with_pairs(self, pairs: Any) -> "Source":
-        """The source with an array's pairs as edges between ids."""
-        return replace(self, edges=[held_part(memory_edge_table(pairs))])
-
-    def edge_tables(self, clues: HeaderClues) -> list[Table]:
-        tables = [table for part in self.edges if (table := part.read(clues)) is not None]
-        if not tables and self.edges[0].file is not None:
-            raise InputError(
-                f"{self.edges[0].name} has no edges. Add rows of source and target, or leave it out."
-            )
-        return tables
+    def node_table(self, options: ReadOptions, clues: HeaderClues) -> Table:
+        """All of its node tables, as one."""
+        tables = {part: expanded(table) for part in self.nodes if (table := part.read(clues)) is not None}
+        if not tables:
+            raise no_rows(self.nodes[0].name)
+        return combined(list(tables.values()), [part.omits_keys for part in tables], options)
 
 
 @contextmanager
@@ -74,11 +73,8 @@ def open_source(source: Any, edges: Any, options: ReadOptions) -> Iterator[Sourc
     with ExitStack() as open_files:
         opened = _open(source, options, open_files)
         if edges is not None:
-            given = _open_edges(edges, options, open_files)
-            if isinstance(given, list):
-                opened = replace(opened, edges=given, edges_given=True)
-            else:
-                opened = replace(opened, edges=(), edge_array=given, edges_given=True)
+            tables, array = _open_edges(edges, options, open_files)
+            opened = replace(opened, edges=tables, edge_array=array, edges_given=True)
         if not opened.edges and (unused := options.given(*EDGE_TABLE_OPTIONS)):
             raise InputError(
                 f"{option(unused[0])} names a column of an edge table, and there is none. Give one with "
@@ -94,25 +90,20 @@ def _open(source: Any, options: ReadOptions, open_files: ExitStack) -> Source:
         nodes, *edges = network_parts(*networks.network_tables(source, "the NetworkX graph"))
         return Source("graph", [nodes], edges=edges)
     if npz.is_graph_data(source):
-        return Source("graph", graph=lambda: npz.read_graph_data(source, options.directed))
+        return Source("graph", graph=partial(npz.read_graph_data, source, options.directed))
     if (matrix := as_matrix(source)) is not None:
-        return Source("the matrix", graph=lambda: matrix_graph(matrix, None, "the matrix"))
+        return Source("the matrix", graph=partial(matrix_graph, matrix, None, "the matrix"))
     if (paths := as_paths(source)) is None:
-        table = memory_table(source, "the node table")
-        if not len(table):
+        if not len(table := memory_table(source, "the node table")):
             raise InputError("The table has no rows. Give at least one document.")
         return Source("graph", [held_part(table)])
-    if name := data_set_name(paths):
-        return _open_data_set(name, options, open_files)
+    # A file or folder of the user's own comes before a data set of the same name.
+    if len(paths) == 1 and paths[0] in DATA_SET_NAMES and not holds_data(paths[0]):
+        return _open_data_set(paths[0], options, open_files)
     if is_records(paths[0]):
         return _open_records(paths, options)
     opened = _open_files(open_files.enter_context(input_files(paths)), options)
     return replace(opened, name=Path(paths[0]).resolve().name) if Path(paths[0]).is_dir() else opened
-
-
-def data_set_name(paths: list[str]) -> str | None:
-    """A file or folder of the user's own comes before a data set of the same name."""
-    return paths[0] if len(paths) == 1 and paths[0] in DATA_SET_NAMES and not holds_data(paths[0]) else None
 
 
 def _open_data_set(name: str, options: ReadOptions, open_files: ExitStack) -> Source:
@@ -120,7 +111,7 @@ def _open_data_set(name: str, options: ReadOptions, open_files: ExitStack) -> So
     from nsl_nodenet.readers.datasets import data_set_files
 
     if name == "demo":
-        return Source("demo (synthetic)", graph=lambda: demo.demo_graph(directed=options.directed))
+        return Source("demo (synthetic)", graph=partial(demo.demo_graph, directed=options.directed))
     if name == "demo-export":
         table = Table.from_records(demo.demo_export()[0], name)
         return Source(f"{name} (synthetic)", [held_part(table)], notes=[demo.synthetic_note(name)])
@@ -136,8 +127,6 @@ def _open_records(paths: list[str], options: ReadOptions) -> Source:
             graph=lambda: packed.graph(files),
             documents=lambda _: packed.documents(files, with_links=options.links is not False),
         )
-    from nsl_nodenet.readers import examples
-
     return Source(
         Path(examples.shown_as(files)).name,
         graph=lambda: examples.read_examples(files, options),
@@ -148,36 +137,35 @@ def _open_records(paths: list[str], options: ReadOptions) -> Source:
 
 def _open_files(files: Sequence[InputFile], options: ReadOptions) -> Source:
     if npz.is_ogb_folder(files):
-        return Source(files[0].stem, graph=lambda: npz.read_ogb_folder(files, options.directed))
-    whole = [file for file in files if file.format not in TABLE_FORMATS]
-    graphs = whole or [file for file in files if file.format in NETWORK_FORMATS]
+        return Source(files[0].stem, graph=partial(npz.read_ogb_folder, files, options.directed))
+    fixed = [file for file in files if file.format not in TABLE_FORMATS]
+    graphs = fixed or [file for file in files if file.format in NETWORK_FORMATS]
     if len(graphs) > 1 and {file.format for file in graphs} not in ({"content"}, {"planetoid"}):
         raise InputError(
             f"Several graphs were found: {listed(file.name for file in graphs)}. Name one of them."
         )
-    if not whole:
+    if not fixed:
         nodes, edges, notes = sort_tables(files, options)
         if not nodes or nodes[0].file is None:
             raise no_rows(files[0].name)
         return Source(nodes[0].file.stem, nodes, edges=edges, notes=notes)
-    first = whole[0]
-    unread = [file.name for file in files if file not in whole and file.format != "cites"]
+    unread = [file.name for file in files if file not in fixed and file.format != "cites"]
     notes = [f"Not read: {listed(unread)}. {option('edges')} gives an edge table."] * bool(unread)
-    if first.format == "planetoid":
+    if fixed[0].format == "planetoid":
         from nsl_nodenet.readers.planetoid import read_planetoid
 
-        graph = read_planetoid(whole, options.directed)
+        graph = read_planetoid(fixed, options.directed)
         return Source(graph.name, graph=lambda: graph, notes=notes)
-    if first.format != "content":
-        return Source(first.stem, graph=lambda: npz.read_npz(first, options.directed), notes=notes)
+    if fixed[0].format != "content":
+        return Source(fixed[0].stem, graph=partial(npz.read_npz, fixed[0], options.directed), notes=notes)
 
     def documents(schema: Schema) -> Iterator[Graph]:
-        for file in whole:
+        for file in fixed:
             yield from content_documents(file, options.encoding, sum(spec.width for spec in schema.columns))
 
     return Source(
-        " + ".join(file.stem for file in whole),
-        graph=lambda: read_content(whole, options.encoding),
+        " + ".join(file.stem for file in fixed),
+        graph=partial(read_content, fixed, options.encoding),
         documents=documents,
         edges=edge_parts([file for file in files if file.format == "cites"], options),
         notes=notes,
@@ -185,19 +173,22 @@ def _open_files(files: Sequence[InputFile], options: ReadOptions) -> Source:
     )
 
 
-def _open_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> Any:
-    """A list of tables, or an array over row numbers."""
-    if hasattr(edges, "numpy") and not hasattr(edges, "columns"):  # a tensor
-        edges = np.asarray(edges)
+def _open_edges(edges: Any, options: ReadOptions, open_files: ExitStack) -> tuple[list[TablePart], Any]:
+    """Tables of ids, or else an array over row numbers."""
+    if hasattr(type(edges), "numpy"):  # a tensor
+        edges = as_array(edges)
     if sparse.issparse(edges) or (isinstance(edges, np.ndarray) and edges.dtype.kind in "biuf"):
-        return edges
+        return [], edges
     if networks.is_network(edges):
-        return network_parts(*networks.network_tables(edges, "the NetworkX graph"))[1:]
+        return network_parts(*networks.network_tables(edges, "the NetworkX graph"))[1:], None
     if (paths := as_paths(edges)) is None:
-
-        def chunks(clues: HeaderClues, _: bool) -> Iterator[Table]:
-            yield memory_edge_table(edges, clues.is_node or bool)
-
-        return [TablePart("the edges", chunks)]
+        return held_edges(edges), None
     files = open_files.enter_context(input_files(paths))
-    return npz.read_array(files[0]) if files[0].format in npz.ARRAY_FORMATS else edge_parts(files, options)
+    if len(files) == 1 and files[0].format in npz.ARRAY_FORMATS:
+        return [], npz.read_array(files[0])
+    return edge_parts(files, options), None
+
+
+def held_edges(edges: Any) -> list[TablePart]:
+    """Edges between ids that are already in memory."""
+    return [TablePart("the edges", lambda clues: [memory_edge_table(edges, clues.is_node or bool)])]

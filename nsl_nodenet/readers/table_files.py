@@ -1,26 +1,28 @@
 """The tables in a set of files, and which of them hold nodes and which edges."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.readers.delimited import delimited_tables
 from nsl_nodenet.readers.files import InputFile, reading
+from nsl_nodenet.readers.json_files import json_tables, node_link_tables
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
+from nsl_nodenet.readers.networks import adjacency_list, read_network
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables.fields import is_literature
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.table import CHUNK_ROWS, Table, chunk_rows, concatenate
+from nsl_nodenet.readers.tagged import tagged_table
 
 NETWORK_FORMATS = ("graphml", "gexf", "gml", "pajek")
 TAGGED_FORMATS = ("ris", "wos", "medline")
 TABLE_FORMATS = ("delimited", "cites", "json", "parquet", "excel", *NETWORK_FORMATS, *TAGGED_FORMATS)
-_EDGE_NAMES = re.compile(
-    r"(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])", re.I
-)
-_NODE_NAMES = re.compile(r"(?<![a-z])(nodes?|vertices|papers|documents)(?![a-z])", re.I)
+_EDGE_NAMES = re.compile(r"(?i)(?<![a-z])(edges?|edgelist|links|cites|citations|rels|relationships)(?![a-z])")
+_NODE_NAMES = re.compile(r"(?i)(?<![a-z])(nodes?|vertices|papers|documents)(?![a-z])")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +30,13 @@ class TablePart:
     """A table that is yet to be read: a file, a workbook's sheet, a network's nodes, a DataFrame.
 
     Attributes:
-        open: Gives its chunks. The second argument says that all of them will be held at once.
+        open: Gives its rows, in pieces of any size.
         is_edges: Whether it holds edges, if its format settles that.
         undirected: Whether its format says that its edges have no direction.
     """
 
     name: str
-    open: Callable[[HeaderClues, bool], Iterator[Table]]
+    open: Callable[[HeaderClues], Iterable[Table]]
     file: InputFile | None = None
     sheet: str | None = None
     is_edges: bool | None = None
@@ -46,39 +48,32 @@ class TablePart:
         return self.file is not None and self.file.format in ("json", *TAGGED_FORMATS)
 
     def chunks(self, clues: HeaderClues) -> Iterator[Table]:
-        return filter(len, self.open(clues, False))
+        return (one.slice(start) for one in self.open(clues) for start in range(0, len(one), CHUNK_ROWS))
 
     def read(self, clues: HeaderClues) -> Table | None:
         """None if there are no rows."""
-        chunks = list(filter(len, self.open(clues, True)))
-        return concatenate(chunks) if chunks else None
+        pieces = list(filter(len, self.open(clues)))
+        return concatenate(pieces) if pieces else None
 
     def holds_edges(self) -> bool:
         if self.is_edges is not None or self.file is None:
             return bool(self.is_edges)
-        if self.file.suffix in (".edges", ".edgelist", ".adjlist"):
-            return True
-        as_edges, as_nodes = (
-            bool(names.search(self.sheet or self.file.stem)) for names in (_EDGE_NAMES, _NODE_NAMES)
-        )
+        name = self.sheet or self.file.stem
+        as_edges, as_nodes = _EDGE_NAMES.search(name), _NODE_NAMES.search(name)
         if as_nodes and not as_edges:
             return False
         try:
-            first = next(self.chunks(HeaderClues(is_node=lambda _: False)), None)
+            first = next(self.chunks(HeaderClues(is_node=lambda _: False, every_row=True)), None)
         except InputError:
             first = None  # reading it in earnest gives the message
         columns = list(first.columns) if first else []
         # A database may call its export citations.csv.
-        return (as_edges and not as_nodes and not is_literature(columns)) or edge_ends(columns) is not None
+        return bool(edge_ends(columns) or (as_edges and not as_nodes and not is_literature(columns)))
 
 
 def held_part(table: Table, file: InputFile | None = None, **facts: bool) -> TablePart:
     """A table that is already in memory."""
-
-    def chunks(_: HeaderClues, whole: bool) -> Iterator[Table]:
-        return iter([table]) if whole else map(table.slice, range(0, len(table), CHUNK_ROWS))
-
-    return TablePart(table.name, chunks, file, None, **facts)
+    return TablePart(table.name, lambda _: [table], file, None, **facts)
 
 
 def network_parts(
@@ -89,60 +84,47 @@ def network_parts(
 
 
 def _parts_of(file: InputFile, options: ReadOptions) -> list[TablePart]:
-    """Each format's library is imported only when a file needs it."""
     encoding = options.encoding
     if file.format == "excel":
-        from nsl_nodenet.readers.excel import sheet_names, sheet_tables
-
-        def sheet_chunks(sheet: str, clues: HeaderClues, _: bool) -> Iterator[Table]:
-            return sheet_tables(file, sheet, clues)
+        from nsl_nodenet.readers.excel import sheet_names, sheet_tables  # its library is slow to import
 
         return [
-            TablePart(file.name, partial(sheet_chunks, sheet), file, sheet) for sheet in sheet_names(file)
+            TablePart(file.name, partial(sheet_tables, file, one), file, one) for one in sheet_names(file)
         ]
     if file.format == "parquet":
-        return [TablePart(file.name, lambda _, whole: _parquet_tables(file, whole), file)]
+        return [TablePart(file.name, partial(_parquet_tables, file), file)]
     if file.format == "json":
-        from nsl_nodenet.readers.json_files import json_tables, node_link_tables
-
         if network := node_link_tables(file, encoding):
             return network_parts(*network, file)
-        return [TablePart(file.name, lambda clues, _: json_tables(file, options, clues), file)]
+        return [TablePart(file.name, partial(json_tables, file, options), file)]
     if file.format in NETWORK_FORMATS:
-        from nsl_nodenet.readers.networks import read_network
-
         return network_parts(*read_network(file, encoding), file)
     if file.format in TAGGED_FORMATS:
-        from nsl_nodenet.readers.tagged import tagged_table
-
         return [held_part(tagged_table(file, encoding), file, is_edges=False)]
-    from nsl_nodenet.readers.delimited import delimited_tables
-    from nsl_nodenet.readers.networks import adjacency_list
-
-    def text_chunks(clues: HeaderClues, _: bool) -> Iterator[Table]:
-        table = adjacency_list(file, encoding, clues.is_node) if clues.is_node else None
-        return delimited_tables(file, encoding, clues) if table is None else iter([table])
-
-    return [TablePart(file.name, text_chunks, file, is_edges=file.format == "cites" or None)]
+    is_edges = file.format == "cites" or file.suffix in (".edges", ".edgelist", ".adjlist")
+    return [TablePart(file.name, partial(_text_tables, file, encoding), file, is_edges=is_edges or None)]
 
 
-def _parquet_tables(file: InputFile, whole: bool) -> Iterator[Table]:
-    """`whole` reads all row groups at once, which is faster than streaming them."""
+def _text_tables(file: InputFile, encoding: str | None, clues: HeaderClues) -> Iterable[Table]:
+    table = adjacency_list(file, encoding, clues.is_node) if clues.is_node else None
+    return delimited_tables(file, encoding, clues) if table is None else [table]
+
+
+def _parquet_tables(file: InputFile, clues: HeaderClues) -> Iterator[Table]:
     from pyarrow import ArrowException, parquet
 
     with (
         reading(file.name, ArrowException),
         parquet.ParquetFile(file.path, buffer_size=2**20, pre_buffer=False) as stored,
     ):
-        rows = stored.metadata.num_rows
-        check_limit(file.name, rows, MAX_NODES, "rows")
-        if not rows:
+        check_limit(file.name, stored.metadata.num_rows, MAX_NODES, "rows")
+        if not stored.metadata.num_rows:
             return
         group = stored.metadata.row_group(0)
         values = sum(group.column(number).num_values for number in range(group.num_columns))
-        size = chunk_rows(values // max(group.num_rows, 1))
-        number = 1
-        for batch in [stored.read()] if whole else stored.iter_batches(size):
+        size, number = chunk_rows(values // max(group.num_rows, 1)), 1
+        # Training holds all the rows anyway, and reading them at once is faster.
+        for batch in stored.iter_batches(size) if clues.every_row else [stored.read()]:
             yield Table.from_arrow(batch, file.name, number)
             number += batch.num_rows
 
@@ -158,25 +140,20 @@ def sort_tables(
         raise InputError(
             f"{files[0].name} has no sheet {options.sheet!r}. It has {listed(sheets) or 'none'}."
         )
-    unnamed = [
-        part for part in parts if len(parts) > 1 and (part.sheet is None or part.sheet != options.sheet)
-    ]
-    edges = [part for part in unnamed if part.holds_edges()]
-    is_edges = set(edges) if len(edges) < len(parts) else set()
-    nodes, notes = [], []
+    undecided = [part for part in parts if part.sheet is None or part.sheet != options.sheet]
+    edges = [part for part in undecided if len(parts) > 1 and part.holds_edges()]
+    edges = edges if len(edges) < len(parts) else []
+    nodes, notes, taken = [], [], set(edges)
     for own in by_file:
-        own = [part for part in own if part not in is_edges]
+        own = [part for part in own if part not in taken]
         if len(own) > 1:
             own = [sheet := _node_sheet(own, options)]
-            notes.append(
-                f"Nodes are in sheet {sheet.sheet!r} of {sheet.name} "
-                f"({option('sheet', 'NAME')} chooses another)."
-            )
+            other = f"{option('sheet', 'NAME')} chooses another"
+            notes.append(f"Nodes are in sheet {sheet.sheet!r} of {sheet.name} ({other}).")
         nodes += own
-    edges = edges if is_edges else []
-    if len(files) > 1:
-        for what, found in (("Nodes", nodes), ("Edges", edges)):
-            notes += [f"{what} are in {listed((part.name for part in found), 3)}."] * bool(found)
+    for what, found in (("Nodes", nodes), ("Edges", edges)):
+        if found and len(files) > 1:
+            notes.append(f"{what} are in {listed((part.name for part in found), 3)}.")
     return nodes, edges, notes
 
 

@@ -93,8 +93,24 @@ def test_labels_and_the_split_are_read_only_if_asked(contents):
     assert chunk.roles.tolist() == [Role.TEST] * 2
 
 
-def test_texts_for_a_model_of_several_columns_are_not_taken_for_paths():
+@pytest.mark.parametrize(
+    "text", ["graph neural networks", "graphs", "图神经网络", "TCP/IP (a survey).", "word " * 500, ""]
+)
+def test_texts_for_a_model_of_several_columns_are_not_taken_for_paths(text):
     with pytest.raises(InputError, match="takes the columns 'title', 'zip', 'score'"):
-        list(read_documents(["graph neural networks"], SCHEMA))
+        list(read_documents([text, None], SCHEMA))
+
+
+@pytest.mark.parametrize("path", ["my papers.csv", "papers.cvs", "new/pages", "my pages/*"])
+def test_a_mistyped_path_is_not_taken_for_a_text(path):
     with pytest.raises(InputError, match="no such file"):
-        list(read_documents(["my papers.csv"], SCHEMA))
+        list(read_documents([path], SCHEMA))
+
+
+def test_a_glob_is_not_a_text(write):
+    folder = write("new/a.csv", "body\nsome words\n").parent
+    assert next(read_documents([f"{folder}/*"], TEXT)).columns[0].values.tolist() == ["some words"]
+
+
+def test_a_missing_text_is_an_empty_document():
+    assert next(read_documents(["a b", None, np.nan], TEXT)).columns[0].values.tolist() == ["a b", "", ""]

@@ -61,6 +61,13 @@ def test_swapped_and_mistyped_files_are_pointed_out(write):
         read_graph(nodes, edges.with_name("edge.csv"))
 
 
+def test_a_second_array_of_edges_is_not_passed_over(tmp_path):
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", [[0, 1]])
+    with pytest.raises(InputError, match="not an edge table"):
+        read_graph(np.eye(3), tmp_path)
+
+
 def test_ids_are_opaque_but_survive_what_saving_adds(write, contents):
     nodes = {"id": ["7", "007", "12", "@bob", '"q']}
     edges = write("e.tsv", "007\t12.0\n'@bob\t7\n\"q\t7\n07\t12\n")

@@ -237,6 +237,56 @@ def test_ris_and_pubmed(record, write):
     assert [column.values[1] for column in graph.columns[:2]] == ["Moss on slope 1", "a1;b"]
 
 
+def test_pubmeds_dois_match_an_edge_table_and_its_citation_is_no_feature(write):
+    records = (
+        f"PMID- {n + 70}\nOWN - NLM\nTI  - {TITLES[n]} \n      and more\nAID - S{n} [pii]\n"
+        f"{'AID' if n else 'LID'} - 10.5555/{n}x [doi]\nSO  - J Things. 202{n} Jan;{n}(2):1-9.\n\n"
+        for n in range(4)
+    )
+    edges = [(f"10.5555/{one}X", f"10.5555/{other}X") for one, other in CHAIN]
+    graph = read_graph(write("a.nbib", "".join(records)), edges)
+    assert (graph.id_column, names(graph), pairs(graph)) == ("DOI", ["TI"], CHAIN)
+    assert graph.columns[0].values[0] == f"{TITLES[0]} and more"
+
+
+def test_lens_json(write):
+    rows = [
+        {
+            "lens_id": f"000-00{n}-X",
+            "title": TITLES[n],
+            "external_ids": [{"type": "doi", "value": f"10.5555/{n}"}],
+            "references": [{"lens_id": f"000-00{n - 1}-X"}],
+            "scholarly_citations": [f"000-00{n + 1}-X"],
+            "patent_citations": [{"lens_id": f"111-00{n}-X"}],
+            "mesh_terms": [{"mesh_id": f"D{m}", "mesh_heading": f"Term {m}"} for m in (n, n + 1)],
+        }
+        for n in range(4)
+    ]
+    graph = read_graph(write("a.json", json.dumps({"total": 4, "data": rows})))
+    assert (names(graph), pairs(graph)) == (["title", "mesh_terms.mesh_heading"], CHAIN)
+
+
+def test_icite_json(write):
+    rows = [
+        {
+            "_id": str(30000000 + n),
+            "pmid": 30000000 + n,
+            "title": TITLES[n],
+            "citedByPmidsByYear": [{str(30000001 + n): 2020 + n}],
+            "citedByClinicalArticle": n > 1,
+            "cited_by_clin": [30000000],
+            "references": [29999999 + n],
+        }
+        for n in range(4)
+    ]
+    graph = read_graph(write("a.json", json.dumps({"meta": {}, "data": rows})))
+    assert (names(graph), pairs(graph)) == (["title"], CHAIN)
+
+
+def test_a_header_that_starts_as_aminers_format_does_is_a_header(write):
+    assert read_graph(write("a.csv", "#index,title\n0,a b\n1,c d\n")).node_count == 2
+
+
 def test_json_as_python_writes_it(write):
     text = '{"id": "a", "x": NaN, "text": "tab\there \\ud800"}\n'
     text += '{"id": "b", "x": 2, "text": "NaN \\ud83c\\udf3f"}\n'

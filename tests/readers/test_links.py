@@ -157,6 +157,16 @@ def test_an_edge_table_replaces_the_column_unless_both_are_named():
     assert [column.name for column in read_graph(papers, edges).columns] == ["title"]
 
 
+def test_an_empty_list_of_edges_replaces_the_sources_own():
+    papers = PAPERS | {"references": ["", "W1", "W1 W9"]}
+    assert [read_graph(source, []).edge_count for source in (papers, read_graph(papers))] == [0, 0]
+
+
+def test_outside_works_are_kept_from_both_the_edge_table_and_the_column():
+    papers, edges = PAPERS | {"references": ["W7", "W1", "W1 W9"]}, [("W3", "W2"), ("W2", "W8"), ("W3", "W9")]
+    assert listed(read_graph(papers, edges, links="references").references) == [["W7"], ["W8"], ["W9"]]
+
+
 def test_edges_may_name_another_identifier_and_works_outside():
     edges = {"citing": ["10.5555/bb", "10.5555/zz"], "cited": ["https://doi.org/10.5555/aa", "10.5555/aa"]}
     graph = read_graph(PAPERS | {"doi": [*DOIS[:2], None]}, edges)

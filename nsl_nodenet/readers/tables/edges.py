@@ -1,6 +1,6 @@
 """Giving a graph its edges, from edge tables and from columns of references."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Graph, Labels, References, with_edges
 from nsl_nodenet.graph.arrow import from_strings
-from nsl_nodenet.graph.edges import pair_matrix
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.table_files import TablePart
 from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_objects,
     as_strings,
+    chunked,
     is_list,
     is_string,
     matches,
@@ -25,14 +26,12 @@ from nsl_nodenet.readers.tables.cells import (
 )
 from nsl_nodenet.readers.tables.headers import HeaderClues
 from nsl_nodenet.readers.tables.ids import identifier_columns, is_index_name, match_ids, row_numbers, rows_of
-from nsl_nodenet.readers.tables.links import column_lists, link_ids, list_form, read_lists
+from nsl_nodenet.readers.tables.links import column_lists, link_ids, list_form, merged, read_lists
 from nsl_nodenet.readers.tables.names import edge_ends, listed
 from nsl_nodenet.readers.tables.numbers import read_numbers
 from nsl_nodenet.readers.tables.table import Table, joined
 
 _WEIGHT_KEYS = "weight weights edgeweight w similarity strength"
-# Edge tables are opened after the nodes, whose ids tell a header from a first edge.
-EdgeTables = Callable[[HeaderClues], Sequence[Table]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,43 +46,56 @@ class EdgeRows:
     def share_naming(self, ids: Cells) -> float:
         """The share of a sample of the ends that are among these ids."""
         ends = joined([sample(self.sources), sample(self.targets)])
-        return float((rows_of(ends, ids) >= 0).mean()) if len(ends) else 0.0
+        return _share_naming(ends, ids)
+
+    def by_id(self) -> References:
+        """A row of links for each id that the edges name, and a last, empty one for any other (-1)."""
+        codes, ids = match_ids(joined([self.sources, self.targets]), chunked(from_strings([])))
+        sources, targets = codes.reshape(2, -1)[:, self.weights > 0]
+        return References.of(len(ids) + 1, ids, (sources, targets), (targets, sources))
+
+
+def _share_naming(ends: Cells, ids: Cells) -> float:
+    return float((rows_of(ends, ids) >= 0).mean()) if len(ends) else 0.0
 
 
 def read_edges(
-    open_tables: EdgeTables, ids: Cells, options: ReadOptions, *, partial: bool = False
-) -> EdgeRows | None:
+    parts: Sequence[TablePart], ids: Cells, options: ReadOptions, *, partial: bool = False
+) -> EdgeRows:
     """The edges of all the tables, each of which may name its columns in its own way.
 
     Args:
-        ids: All that an end might name.
+        ids: All that an end might name. They tell a header from a first edge.
         partial: Whether there are more nodes than those, so that any cell with a digit passes for one.
     """
 
     def is_node(cell: str) -> bool:
-        wanted = pa.chunked_array([from_strings([cell])]).cast(ids.type)
+        wanted = chunked(from_strings([cell])).cast(ids.type)
         if not any(map(str.isdigit, cell)):  # only ids with digits have several spellings
             return bool(pc.any(pc.is_in(ids, wanted)).as_py())
         return partial or bool(rows_of(wanted, ids)[0] >= 0)
 
-    names = tuple(filter(None, (options.edge_source, options.edge_target)))
-    sources, targets, weights, notes = [], [], [], []
-    for table in open_tables(HeaderClues(names, is_node)):
-        source, target = _ends(table, options, ids)
-        weight = _weight_column(table, options, (source, target))
-        own = np.ones(len(table), np.float32) if weight is None else _weights(table, weight, options)
-        starts, ends, own = _one_per_row(table.columns[source], table.columns[target], own, ids)
-        ends, starts, own = _one_per_row(ends, starts, own, ids)
-        sources.append(starts)
-        targets.append(ends)
-        weights.append(own)
-        weighted = f"weighted by {weight!r}" if weight else "unweighted"
-        if weight is None and len(table.columns) > 2 and options.edge_weight is None:
-            weighted += f" ({option('edge_weight', 'COL')} gives weights)"
-        notes += [*table.notes, f"Edges go from {source!r} to {target!r}, {weighted}."]
-    if not sources:
-        return None
-    return EdgeRows(joined(sources), joined(targets), np.concatenate(weights), tuple(dict.fromkeys(notes)))
+    clues = HeaderClues(tuple(filter(None, (options.edge_source, options.edge_target))), is_node)
+    found = [_table_edges(table, ids, options) for part in parts if (table := part.read(clues)) is not None]
+    if not found and parts and parts[0].file:
+        raise InputError(f"{parts[0].name} has no edges. Add rows of source and target, or leave it out.")
+    if not found:
+        return EdgeRows(ids.slice(0, 0), ids.slice(0, 0), np.zeros(0, np.float32), ())
+    return EdgeRows(
+        joined([one.sources for one in found]),
+        joined([one.targets for one in found]),
+        np.concatenate([one.weights for one in found]),
+        tuple(dict.fromkeys(note for one in found for note in one.notes)),
+    )
+
+
+def _table_edges(table: Table, ids: Cells, options: ReadOptions) -> EdgeRows:
+    source, target = _ends(table, options, ids)
+    weights, weighted = _weights(table, options, (source, target))
+    sources, targets, weights = _one_per_row(table.columns[source], table.columns[target], weights, ids)
+    targets, sources, weights = _one_per_row(targets, sources, weights, ids)
+    note = f"Edges go from {source!r} to {target!r}, {weighted}."
+    return EdgeRows(sources, targets, weights, (*table.notes, note))
 
 
 def _one_per_row(
@@ -113,7 +125,9 @@ def _ends(table: Table, options: ReadOptions, ids: Cells) -> tuple[str, str]:
         weights = table.named(_WEIGHT_KEYS)
         found = [name for name in table.columns if not is_index_name(name) and name not in weights]
         if len(found) > 2:
-            found = [name for name in found[:50] if _names_nodes(table.columns[name], ids)]
+            found = [
+                name for name in found[:50] if _share_naming(sample(table.columns[name], 100), ids) > 0.5
+            ]
     free = [name for name in found or () if name not in given]
     if len(free) != given.count(None) and not all(given):
         raise InputError(
@@ -123,26 +137,21 @@ def _ends(table: Table, options: ReadOptions, ids: Cells) -> tuple[str, str]:
     return given[0] or free[0], given[1] or free[-1]
 
 
-def _names_nodes(cells: Cells, ids: Cells) -> bool:
-    examples = sample(cells, 100)
-    return len(examples) > 0 and bool((rows_of(examples, ids) >= 0).mean() > 0.5)
-
-
-def _weight_column(table: Table, options: ReadOptions, ends: tuple[str, str]) -> str | None:
-    if options.edge_weight is not None:
-        return None if options.edge_weight == "none" else table.require(options.edge_weight, "edge_weight")
-    return next((name for name in table.named(_WEIGHT_KEYS) if name not in ends), None)
-
-
-def _weights(table: Table, name: str, options: ReadOptions) -> np.ndarray:
-    """An empty cell is 1, as in NSL."""
+def _weights(table: Table, options: ReadOptions, ends: tuple[str, str]) -> tuple[np.ndarray, str]:
+    """The weights, and where they come from. An empty cell is 1, as in NSL."""
+    if (given := options.edge_weight) is None:
+        name = next((name for name in table.named(_WEIGHT_KEYS) if name not in ends), None)
+    else:
+        name = None if given == "none" else table.require(given, "edge_weight")
+    if name is None:
+        advice = f" ({option('edge_weight', 'COL')} gives weights)" * (len(table.columns) > 2 and not given)
+        return np.ones(len(table), np.float32), f"unweighted{advice}"
     remedy = f", or give {option('edge_weight', 'none')}"
     weights = read_numbers(table, name, options, remedy)
     if len(bad := np.flatnonzero(weights < 0)):
-        raise table.error(
-            bad[0], name, f"the weight {weights[bad[0]]:g} is negative. Remove the row{remedy}."
-        )
-    return np.where(np.isnan(weights), 1, weights).astype(np.float32)
+        problem = f"the weight {weights[bad[0]]:g} is negative. Remove the row{remedy}."
+        raise table.error(bad[0], name, problem)
+    return np.where(np.isnan(weights), 1, weights).astype(np.float32), f"weighted by {name!r}"
 
 
 def with_edge_rows(graph: Graph, ids: Cells, edges: EdgeRows, directed: bool) -> Graph:
@@ -162,8 +171,12 @@ def with_edge_rows(graph: Graph, ids: Cells, edges: EdgeRows, directed: bool) ->
             )
         else:
             notes.append("No edge names row 0. If the edges count rows from 1, add an id column that does.")
-    sources, targets = np.split(codes, 2)
-    graph = _with_codes(graph, sources, targets, edges.weights, outside, directed)
+    count = graph.node_count
+    sources, targets = np.split(np.where(codes < count, codes, -1), 2)
+    graph = with_edges(graph, sources, targets, edges.weights, directed)
+    if len(outside):
+        citing, cited = np.split(codes - count, 2)
+        graph = replace(graph, references=References.of(count, outside, (sources, cited), (targets, citing)))
     advice = ""
     if unknown := graph.edge_counts.unknown:
         column = graph.link_columns.ids or graph.id_column
@@ -200,53 +213,36 @@ def _class_pattern(labels: Labels, codes: np.ndarray) -> float:
     return float(abs((classes[0] == classes[1]).mean() - chance) / error)
 
 
-def _with_codes(
-    graph: Graph,
-    sources: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray | None,
-    outside: pa.Array,
-    directed: bool,
-) -> Graph:
-    """From the codes that `match_ids` gives."""
-    count = graph.node_count
-    own = [np.where(codes < count, codes, -1) for codes in (sources, targets)]
-    graph = with_edges(graph, own[0], own[1], weights, directed)
-    if not len(outside):
-        return graph
-    shape = (count, len(outside))
-    cites, cited_by = pair_matrix(own[0], targets - count, shape), pair_matrix(own[1], sources - count, shape)
-    return replace(graph, references=References(outside, cites, cited_by))
-
-
 def with_listed_edges(graph: Graph, table: Table, options: ReadOptions) -> Graph:
-    """The graph with the edges that its `link_columns` list, beside any that it has."""
-    columns = graph.link_columns
+    """The graph with the edges and references that its `link_columns` list, beside any that it has."""
+    columns, count = graph.link_columns, graph.node_count
     ids = link_ids(table, columns.ids, columns.form, columns.first_row)
     cites, cited_by = column_lists(table, columns)
     codes, outside = match_ids(joined([cites.ids, cited_by.ids]), ids)
     pa.default_memory_pool().release_unused()  # or NumPy could not use it
-    count = graph.node_count
-    pairs, beyond = [], []
-    for lists, own in zip((cites, cited_by), np.split(codes, [len(cites.rows)]), strict=True):
-        inner = (own < count) & (own != lists.rows)
-        pairs.append((lists.rows[inner], own[inner]) if lists is cites else (own[inner], lists.rows[inner]))
-        beyond.append(pair_matrix(lists.rows, own - count, (count, len(outside))))
-    counts = sum(len(starts) for starts, _ in pairs), sum(matrix.nnz for matrix in beyond)
+    cited, citing = np.split(codes, [len(cites.rows)])
+    references = References.of(count, outside, (cites.rows, cited - count), (cited_by.rows, citing - count))
+    pairs = []
+    for sources, targets in (cites.rows, cited), (citing, cited_by.rows):
+        inner = (sources < count) & (targets < count) & (sources != targets)
+        pairs.append((sources[inner], targets[inner]))
+    inside, beyond = sum(len(sources) for sources, _ in pairs), references.cites.nnz + references.cited_by.nnz
     if columns.form == "titles" and columns.cites:
         pairs += _pairs_by_doi(table, columns.cites)
-    weights = np.ones(sum(len(starts) for starts, _ in pairs), np.float32)
+    weights = np.ones(sum(len(sources) for sources, _ in pairs), np.float32)
     if graph.edge_count:
         given = (graph.adjacency if graph.citations is None else graph.adjacency * graph.citations).tocoo()
         pairs.append((given.row, given.col))
         weights = np.concatenate([weights, given.data])
-    starts, ends = map(np.concatenate, zip(*pairs, strict=True))
-    graph = with_edges(graph, starts, ends, weights, options.directed)
+    if graph.references is not None:
+        references = merged([graph.references, references])
+    sources, targets = map(np.concatenate, zip(*pairs, strict=True))
+    graph = with_edges(graph, sources, targets, weights, options.directed)
     return replace(
         graph,
-        references=References(outside, *beyond) if len(outside) else None,
-        edge_counts=replace(graph.edge_counts, outside=counts[1]),
-        notes=(*graph.notes, _listed_note(graph, *counts)),
+        references=references if len(references.ids) else None,
+        edge_counts=replace(graph.edge_counts, outside=beyond),
+        notes=(*graph.notes, _listed_note(graph, inside, beyond)),
     )
 
 

@@ -70,7 +70,10 @@ SAME_SUBJECT = (
     r"(primary_|best_oa_)?locations?\..*",
 )
 # The key under which a nested object gives its own name.
-NAME_KEY = r".*\.((display_|descriptor_|full_|last_)?name|family|last|raw|text|category|term|value)"
+NAME_KEY = (
+    r".*\.((display_|descriptor_|full_|last_)?name|family|last|raw|text|category|term|value|keyword|"
+    r"mesh_heading)"
+)
 # Why a column of a table of publications is no feature.
 NOT_CONTENT = {
     "not citations": r"related_works|relation\..*",
@@ -139,6 +142,7 @@ def _plain_names(columns: tuple[str, ...]) -> dict[str, str]:
         return plain
     # In Web of Science, ID is Keywords Plus. Only PubMed has tags of over two letters.
     tags = _NAME_OF_TAG | ({} if "ty" in present else {"ID": "keywords"})
+    tags |= {"SO": "tag"} if "pmid" in present else {}  # PubMed's is a whole citation, with pages and DOI
     is_tag = re.compile(r"[A-Z]{2,4}(?<!DOI)" if "pmid" in present else r"(?i)[A-Z][A-Z0-9]").fullmatch
     return plain | {name: tags.get(name.upper(), "tag") for name in columns if is_tag(name)}
 

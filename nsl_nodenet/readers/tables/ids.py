@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_numbers,
     as_strings,
+    chunked,
     encoded,
     filled_mask,
     is_string,
@@ -46,44 +48,47 @@ def is_index_name(name: str) -> bool:
     )
 
 
-def _sure_ids(table: Table) -> list[str]:
+def _id_names(table: Table, names: Iterable[str]) -> list[str]:
     keywords = fields.named(table.columns, "keywords")  # Web of Science tags some ID
-    return [name for name in table.named(_ID_KEYS) if name not in keywords]
+    return [name for name in dict.fromkeys(names) if name not in keywords]
 
 
 def record_id_columns(table: Table) -> list[str]:
     """The columns whose names say that they tell one document from another, the surest first."""
     vendors = (name for pattern in fields.RECORD_IDS for name in fields.named(table.columns, pattern))
-    return [*_sure_ids(table), *vendors]
+    return _id_names(table, [*table.named(_ID_KEYS), *vendors])
 
 
-def id_candidates(table: Table, given: str | None, *, for_edges: bool) -> list[str | None]:
-    """Columns that may hold the ids, the likeliest first. None stands for row numbers."""
+def document_id_column(table: Table, given: str | None, remembered: str | None) -> str | None:
+    """For documents to classify, whose ids may repeat. None stands for row numbers."""
     if given is not None:
-        return [None if given == "none" and not table.find(given) else table.require(given, "id")]
-    if sure := _sure_ids(table):
-        return list(sure)
-    keywords = fields.named(table.columns, "keywords")
+        return None if given == "none" and not table.find(given) else table.require(given, "id")
+    usual = [*record_id_columns(table), *filter(is_index_name, table.columns)]
+    return (remembered and table.find(remembered)) or next(iter(usual), None)
+
+
+def id_candidates(table: Table, given: str | None, *, for_edges: bool) -> Sequence[str | None]:
+    """Columns that may hold the nodes' ids, the likeliest first. None stands for row numbers."""
+    if given is not None:
+        return [document_id_column(table, given, None)]
+    if sure := _id_names(table, table.named(_ID_KEYS)):
+        return sure
+    columns, records = table.columns, record_id_columns(table)
+    by_name = [*table.named(_LIKELY_KEYS), *filter(is_id_name, columns), *filter(is_index_name, columns)]
     likely = [
-        *record_id_columns(table),
-        *table.named(_LIKELY_KEYS),
-        *(name for name in table.columns if is_id_name(name) and name not in keywords),
-        *filter(is_index_name, table.columns),
+        name for name in _id_names(table, records + by_name) if not pa.types.is_nested(columns[name].type)
     ]
-    likely = [name for name in dict.fromkeys(likely) if not pa.types.is_nested(table.columns[name].type)]
     if not for_edges:
-        return [*(name for name in likely if _distinct_share(table.columns[name]) == 1), None]
+        return [*(name for name in likely if _distinct_share(columns[name]) == 1), None]
     # The edges can vouch for any column, and a few repeated ids are then a mistake to report.
-    others = [
-        name for name in list(table.columns)[:50] if name not in likely and _may_be_ids(table.columns[name])
+    others = [name for name in list(columns)[:50] if name not in likely and _may_be_ids(columns[name])]
+    # Databases leave some DOIs empty. Such a column is still among the `identifier_columns`.
+    gappy = [name for name in records if not filled_mask(columns[name]).all()]
+    return [
+        name
+        for name in (*likely, None, *others)
+        if name is None or (name not in gappy and _distinct_share(columns[name]) > 0.7)
     ]
-    # Databases leave some DOIs empty, and such a column still serves as an `identifier_columns`.
-    gappy = [name for name in record_id_columns(table) if not filled_mask(table.columns[name]).all()]
-    likely, others = (
-        [name for name in names if name not in gappy and _distinct_share(table.columns[name]) > 0.7]
-        for names in (likely, others)
-    )
-    return [*likely, None, *others]
 
 
 def identifier_columns(table: Table) -> list[str]:
@@ -113,24 +118,30 @@ def id_strings(table: Table, name: str | None, first_row: int = 0) -> Cells:
 
 
 def row_numbers(count: int, first: int) -> Cells:
-    return as_strings(pa.chunked_array([from_numbers(np.arange(first, first + count))]))
+    return as_strings(chunked(from_numbers(np.arange(first, first + count))))
 
 
-def check_ids(table: Table, name: str, ids: Cells, objects: np.ndarray) -> None:
-    """`objects` are the same ids as Python strings."""
+def repeated_rows(ids: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose id an earlier row has, and for each the first such row."""
+    # Sorting hashes is several times faster than building a table of the ids, and nearly always settles it.
+    if np.diff(np.sort(np.fromiter(map(hash, ids.to_pylist()), np.int64, len(ids)))).all():
+        return np.zeros(0, int), np.zeros(0, int)
+    firsts = _positions(ids, ids)
+    repeats = np.flatnonzero(filled_mask(ids) & (firsts != np.arange(len(ids))))
+    return repeats, firsts[repeats]
+
+
+def check_ids(table: Table, name: str, ids: Cells) -> None:
     if len(empty := np.flatnonzero(~filled_mask(ids))):
         raise table.error(
             empty[0], name, f"the id is empty. Fill it in, remove the row, or give another {option('id')}."
         )
-    # Sorting hashes is faster than building a table of the ids, and nearly always settles it.
-    if np.diff(np.sort(np.fromiter(map(hash, objects), np.int64, len(objects)))).all():
-        return
-    firsts = _positions(ids, ids)
-    if len(repeats := np.flatnonzero(firsts != np.arange(len(ids)))):
+    repeats, firsts = repeated_rows(ids)
+    if len(repeats):
         more = f", and {len(repeats) - 1:,} more rows repeat an id" if len(repeats) > 1 else ""
         raise InputError(
-            f"{table.place(repeats[0])}: the id {objects[repeats[0]][:60]!r} in column {name!r} is a "
-            f"duplicate of {table.place(firsts[repeats[0]])}{more}. "
+            f"{table.place(repeats[0])}: the id {ids[repeats[0]].as_py()[:60]!r} in column {name!r} is a "
+            f"duplicate of {table.place(firsts[0])}{more}. "
             f"Keep one row per node, or give another {option('id')}."
         )
 
@@ -153,32 +164,36 @@ def match_ids(ends: Cells, ids: Cells) -> tuple[np.ndarray, pa.Array]:
     prefix = ids[0].as_py().rstrip("0123456789") if len(ids) else ""
     own = _numbers(ids, prefix)
     wanted = None if own is None else _numbers(ends, prefix)
-    if own is not None and wanted is not None:
-        codes, numbers = _distinct_numbers(wanted)
-        del wanted
-        places = np.minimum(np.searchsorted(numbers, own), len(numbers) - 1)
-        found = np.flatnonzero(numbers[places] == own)[::-1]
-        rows = np.full(len(numbers), -1, np.int32)
-        rows[places[found]] = found
-        digits = from_numbers(numbers[rows < 0]).cast(pa.large_string())
-        rows[rows < 0] = len(ids) + np.arange(len(digits))
-        codes = rows[codes]
-        del numbers, rows  # for a million works, each takes some hundred MB
-        return codes, pc.binary_replace_slice(digits, 0, 0, prefix)
+    if own is None or wanted is None:
+        return _match_texts(as_strings(ends).cast(pa.large_string()), ids.cast(pa.large_string()))
+    codes, numbers = _distinct_numbers(wanted)
+    del wanted  # for a million works, each of these arrays takes some hundred MB
+    places = np.minimum(np.searchsorted(numbers, own), len(numbers) - 1)
+    found = np.flatnonzero(numbers[places] == own)[::-1]
+    rows = np.full(len(numbers), -1, np.int32)
+    rows[places[found]] = found
+    digits = from_numbers(numbers[rows < 0]).cast(pa.large_string())
+    rows[rows < 0] = len(ids) + np.arange(len(digits))
+    codes = rows[codes]
+    del numbers, rows
+    return codes, pc.binary_replace_slice(digits, 0, 0, prefix)
 
-    codes, spellings = encoded(as_strings(ends).cast(pa.large_string()))
-    ids = ids.cast(pa.large_string())
-    filled = filled_mask(pa.chunked_array([spellings]))
-    rows = np.where(filled, _positions(spellings, ids), -1)
-    unknown = np.flatnonzero(filled & (rows < 0))
-    if not len(unknown):
-        return rows[codes], from_strings([])
-    keys = _comparable(pa.chunked_array([spellings.take(from_numbers(unknown))]))
-    rows[unknown] = _positions(keys, _comparable(ids))
-    outside = rows[unknown] < 0
+
+def _match_texts(ends: Cells, ids: Cells) -> tuple[np.ndarray, pa.Array]:
+    """An end that matches no id exactly gets a second try, in the form in which ids are compared."""
+    filled = filled_mask(ends)
+    codes = np.where(filled, _positions(ends, ids), -1)
+    unknown = filled & (codes < 0)
+    if not unknown.any():
+        return codes, from_strings([])
+    places, spellings = encoded(take(ends, unknown))
+    keys = _comparable(chunked(spellings))
+    rows = _positions(keys, _comparable(ids))
+    outside = np.flatnonzero(rows < 0)
     numbers, _ = encoded(take(keys, outside))
-    rows[unknown[outside]] = len(ids) + numbers
-    return rows[codes], spellings.take(from_numbers(unknown[outside][np.unique(numbers, True)[1]]))
+    rows[outside] = len(ids) + numbers
+    codes[unknown] = rows[places]
+    return codes, spellings.take(from_numbers(outside[np.unique(numbers, return_index=True)[1]]))
 
 
 def _positions(values: Cells, among: Cells) -> np.ndarray:
@@ -187,7 +202,7 @@ def _positions(values: Cells, among: Cells) -> np.ndarray:
 
 def _comparable(ids: Cells) -> Cells:
     """Also joins accents to their letters, which macOS stores apart."""
-    if not pc.all(pc.string_is_ascii(ids)).as_py():
+    if len(ids) and not pc.all(pc.string_is_ascii(ids)).as_py():
         ids = map_distinct(ids, lambda one: unicodedata.normalize("NFC", one))
     return normalise(ids.cast(pa.large_string()))
 

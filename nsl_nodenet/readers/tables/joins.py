@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,23 +11,16 @@ from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph.arrow import from_numbers, rewritten
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables import fields
-from nsl_nodenet.readers.tables.cells import (
-    Cells,
-    as_objects,
-    as_strings,
-    encoded,
-    filled_mask,
-    mask,
-    null_where,
-    take,
-)
+from nsl_nodenet.readers.tables.cells import Cells, as_strings, filled_mask, mask, null_where, take
 from nsl_nodenet.readers.tables.ids import (
     check_ids,
     identifier_columns,
     is_index_name,
     record_id_columns,
+    repeated_rows,
     rows_of,
 )
+from nsl_nodenet.readers.tables.labels import LABEL_KEYS
 from nsl_nodenet.readers.tables.lists import as_text
 from nsl_nodenet.readers.tables.names import listed
 from nsl_nodenet.readers.tables.table import Table, concatenate, joined
@@ -85,7 +79,7 @@ def same_layout(one: Table, other: Table, omits_keys: bool) -> bool:
 
 def _label_names(table: Table, options: ReadOptions) -> list[str]:
     if (label := options.label_column) is None:
-        return table.named("label labels class target y category topic subject")
+        return table.named(" ".join(LABEL_KEYS))
     return list(filter(None, map(table.find, [label] if table.find(label) else label.split(","))))
 
 
@@ -97,9 +91,7 @@ def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, s
         return [name for name in dict.fromkeys(names) if name and not is_index_name(name)]
 
     pairs = [(one, own) for one in keys(main) for own in keys(other) if one == own or own not in main.columns]
-    titles = list(
-        zip(*(fields.named(table.columns, fields.TITLE)[:1] for table in (main, other)), strict=False)
-    )
+    titles = list(product(*(fields.named(table.columns, fields.TITLE)[:1] for table in (main, other))))
     for candidates in (pairs, titles):
         found = {pair: _rows_in(main, other, pair) for pair in candidates}
         counts = {pair: len(np.unique(rows[rows >= 0])) for pair, rows in found.items()}
@@ -137,10 +129,9 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
             f"{other.name} holds a model's predictions, which must not become features. "
             "Move it elsewhere, or keep only its ids and labels."
         )
-    has_key = filled_mask(other.columns[own_key])
-    keyed = other.only(has_key)
+    keyed = other.only(filled_mask(other.columns[own_key]))
     own_ids = as_text(keyed.columns[own_key])
-    check_ids(keyed, own_key, own_ids, as_objects(own_ids))
+    check_ids(keyed, own_key, own_ids)
     rows = rows_of(as_text(main.columns[key]), own_ids)
     picks = null_where(rows < 0, from_numbers(rows))
     columns = dict(main.columns)
@@ -148,16 +139,14 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
     for name, cells in keyed.columns.items():
         if name not in main.columns and name != own_key:
             columns[name] = cells.take(picks)
-        elif name in labels:
-            columns[name] = _filled_from(cells.take(picks), main.columns[name])
+        elif name in labels:  # the main table's label stays only where this one has none
+            own = cells.take(picks)
+            both = joined([own, main.columns[name]])
+            columns[name] = take(both, np.arange(len(main)) + len(main) * ~filled_mask(own))
     added = [name for name in columns if name not in main.columns or (name in labels and name != own_key)]
     matched = len(np.unique(rows[rows >= 0]))
-    note = f"Joined {listed(added, 4)} from {other.name} to {matched:,} rows by {key!r}"
-    note += (
-        f"; {len(other) - matched:,} of its rows match none and are left out."
-        if matched < len(other)
-        else "."
-    )
+    rest = f"; {len(other) - matched:,} of its rows match none and are left out" * (matched < len(other))
+    note = f"Joined {listed(added, 4)} from {other.name} to {matched:,} rows by {key!r}{rest}."
     if labels and fields.is_literature(main.columns):
         # Beside its labels, a spreadsheet has titles to read and people's remarks.
         unlabelled = ~filled_mask(columns.get(labels[0], main.empty_column()))
@@ -167,23 +156,12 @@ def _joined_by_id(main: Table, other: Table, key: str, own_key: str, options: Re
     return replace(main, columns=columns, notes=(*main.notes, *other.notes, note))
 
 
-def _filled_from(cells: Cells, others: Cells) -> Cells:
-    """The cells, with their gaps filled from the others."""
-    rows = np.arange(len(cells)) + len(cells) * ~filled_mask(cells)
-    return take(joined([cells, others]), rows)
-
-
 def _without_repeats(table: Table, options: ReadOptions, key: str | None = None) -> Table:
     """Rows with one id count once if they agree, as in overlapping exports. Others are reported later."""
     key = key or (table.find(options.id) if options.id else next(iter(record_id_columns(table)), None))
     if key is None or options.label_values is not None:  # those are one for each row as given
         return table
-    ids = as_strings(table.columns[key])
-    (codes, distinct), filled = encoded(ids), filled_mask(ids)
-    if len(distinct) == len(table):
-        return table
-    firsts = np.unique(codes, return_index=True)[1][codes]
-    repeats = np.flatnonzero(filled & (firsts != np.arange(len(table))))
+    repeats, firsts = repeated_rows(as_strings(table.columns[key]))
     if not len(repeats):
         return table
     compared = [name for name in table.columns if not is_index_name(name)]
@@ -193,15 +171,14 @@ def _without_repeats(table: Table, options: ReadOptions, key: str | None = None)
         titles = [] if is_sure else fields.named(table.columns, fields.TITLE)
         compared = [*titles, *labels]
     for name in compared:
-        cells = table.columns[name]
-        repeats = repeats[~_clash(take(cells, repeats), take(cells, firsts[repeats]), name in titles)]
+        agree = ~_clash(take(table.columns[name], repeats), take(table.columns[name], firsts), name in titles)
+        repeats, firsts = repeats[agree], firsts[agree]
     if not len(repeats):
         return table
     columns = dict(table.columns)
-    for name in labels:
-        rows = np.arange(len(table))
-        labelled = repeats[filled_mask(columns[name])[repeats]]
-        rows[firsts[labelled]] = labelled
+    for name in labels:  # the row that stays takes the label of any other
+        rows, labelled = np.arange(len(table)), filled_mask(columns[name])[repeats]
+        rows[firsts[labelled]] = repeats[labelled]
         columns[name] = take(columns[name], rows)
     kept = np.ones(len(table), bool)
     kept[repeats] = False

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
+from scipy import sparse
 
+from nsl_nodenet.graph import References
 from nsl_nodenet.graph.arrow import rewritten
 from nsl_nodenet.graph.columns import LinkColumns, Schema
+from nsl_nodenet.graph.edges import pair_matrix
 from nsl_nodenet.graph.ids import LIST_REWRITES
 from nsl_nodenet.readers.options import ReadOptions
 from nsl_nodenet.readers.tables import fields
@@ -17,6 +20,8 @@ from nsl_nodenet.readers.tables.cells import (
     Cells,
     as_objects,
     as_strings,
+    chunked,
+    encoded,
     filled_mask,
     is_list,
     is_string,
@@ -76,11 +81,8 @@ def _dois(references: Lists) -> Lists:
     words = _flattened(rows, pc.ascii_split_whitespace(pc.replace_substring(texts, ",", " ")))
     dois = words.only(mask(pc.match_substring_regex(words.ids, _DOI)))
     others = references.only(~has_doi)
-    return run_together([dois, others.only(matches(others.ids, _WITH_YEAR))])
-
-
-def run_together(parts: Sequence[Lists]) -> Lists:
-    return Lists(np.concatenate([part.rows for part in parts]), joined([part.ids for part in parts]))
+    others = others.only(matches(others.ids, _WITH_YEAR))
+    return Lists(np.concatenate([dois.rows, others.rows]), joined([dois.ids, others.ids]))
 
 
 def _flattened(rows: np.ndarray, lists: Cells) -> Lists:
@@ -121,7 +123,7 @@ def list_form(ids: Cells) -> str:
     return "phrases" if commas else "names" if spaces else "ids"
 
 
-def link_column_names(table: Table, given: str) -> list[str]:
+def _given_columns(table: Table, given: str) -> list[str]:
     """The column of that name, or the fields of a list of objects: `reference` has `reference.DOI`."""
     children = [name for name in table.columns if name.startswith(f"{given}.")]
     return children or [table.require(given, "links")]
@@ -136,12 +138,12 @@ def column_lists(table: Table, columns: LinkColumns) -> tuple[Lists, Lists]:
     return cites, cited_by
 
 
-def document_lists(table: Table, schema: Schema, given: str | bool | None) -> tuple[Lists, Lists] | None:
-    """`column_lists` for new documents, from the columns that the model remembers or ones of a usual name."""
+def document_references(table: Table, schema: Schema, given: str | bool | None) -> References | None:
+    """The links of new documents, from the columns that the model remembers or ones of a usual name."""
     known = schema.links
     cites, cited_by = (name and table.find(name) for name in (known.cites, known.cited_by))
     if isinstance(given, str):
-        names = link_column_names(table, given)
+        names = _given_columns(table, given)
     else:
         features = {spec.name for spec in schema.columns}
         names = [
@@ -152,7 +154,22 @@ def document_lists(table: Table, schema: Schema, given: str | bool | None) -> tu
         cites = max(names, key=lambda name: name.casefold().endswith(key), default=None)
     if cites and (cites == cited_by or fields.named([cites], fields.CITED_BY)):
         cites, cited_by = None, cites
-    return column_lists(table, replace(known, cites=cites, cited_by=cited_by)) if cites or cited_by else None
+    if not cites and not cited_by:
+        return None
+    out, back = column_lists(table, replace(known, cites=cites, cited_by=cited_by))
+    codes, ids = encoded(joined([out.ids, back.ids]))
+    cited, citing = np.split(codes, [len(out.rows)])
+    return References.of(len(table), ids, (out.rows, cited), (back.rows, citing))
+
+
+def merged(parts: Sequence[References]) -> References:
+    """The same documents' links from several places, with only the ids that they use."""
+    cites = sparse.hstack([part.cites for part in parts], format="csr")
+    cited_by = sparse.hstack([part.cited_by for part in parts], format="csr")
+    used = np.union1d(cites.indices, cited_by.indices)
+    codes, ids = encoded(take(joined([chunked(part.ids) for part in parts]), used))
+    places = pair_matrix(used, codes, (cites.shape[1], len(ids)))
+    return References(ids, (cites @ places).sorted_indices(), (cited_by @ places).sorted_indices())
 
 
 class _Match(NamedTuple):
@@ -173,7 +190,7 @@ def find_links(
     related, incoming, sure = map(named, (fields.RELATED, fields.CITED_BY, fields.CITES))
     if sure or table.named("paperid"):  # Semantic Scholar's citations are the citing papers
         incoming += named(r"citations(\..*)?")
-    given = link_column_names(table, options.links) if isinstance(options.links, str) else []
+    given = _given_columns(table, options.links) if isinstance(options.links, str) else []
     likely, prose = {*given, *sure, *incoming, *named(fields.PERHAPS_LINKS)}, named(fields.PROSE)
 
     probe = _Probe(table, id_column)

@@ -1,5 +1,6 @@
 """A node table and its edge tables, as a Graph."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,15 +12,10 @@ from nsl_nodenet.graph import Graph, Labels, edgeless
 from nsl_nodenet.graph.columns import LinkColumns
 from nsl_nodenet.readers.limits import MAX_NODES, check_limit
 from nsl_nodenet.readers.options import ReadOptions
+from nsl_nodenet.readers.table_files import TablePart
 from nsl_nodenet.readers.tables import fields
 from nsl_nodenet.readers.tables.cells import Cells, as_objects, is_list
-from nsl_nodenet.readers.tables.edges import (
-    EdgeRows,
-    EdgeTables,
-    read_edges,
-    with_edge_rows,
-    with_listed_edges,
-)
+from nsl_nodenet.readers.tables.edges import EdgeRows, read_edges, with_edge_rows, with_listed_edges
 from nsl_nodenet.readers.tables.features import feature_columns, ignored_columns, label_siblings, not_content
 from nsl_nodenet.readers.tables.ids import check_ids, id_candidates, id_strings, identifier_columns
 from nsl_nodenet.readers.tables.labels import array_labels, choose_label, read_labels
@@ -29,17 +25,16 @@ from nsl_nodenet.readers.tables.split_column import publication_times, read_spli
 from nsl_nodenet.readers.tables.table import Table, joined
 
 
-def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptions, name: str) -> Graph:
+def table_graph(table: Table, edge_tables: Sequence[TablePart], options: ReadOptions, name: str) -> Graph:
     check_limit(table.name, len(table), MAX_NODES, "rows")
     id_column, ends_column, edges = _ids_and_edges(table, edge_tables, options)
     ids = id_strings(table, id_column)
-    objects = as_objects(ids)
     if id_column is not None:
-        check_ids(table, id_column, ids, objects)
+        check_ids(table, id_column, ids)
     split_column = split_column_of(table, options)
     ignored = ignored_columns(table, options)
     label_columns, labelling = _labels(table, options, [id_column, split_column, *ignored])
-    graph = edgeless(objects, (), name=name, id_column=id_column, **labelling)
+    graph = edgeless(as_objects(ids), (), name=name, id_column=id_column, **labelling)
     if split_column is not None and split_column not in label_columns:
         split, note = read_split(table, split_column, options)
         graph = replace(graph, notes=(*graph.notes, note), **split)
@@ -76,11 +71,11 @@ def table_graph(table: Table, edge_tables: EdgeTables | None, options: ReadOptio
 
 
 def _ids_and_edges(
-    table: Table, edge_tables: EdgeTables | None, options: ReadOptions
+    table: Table, edge_tables: Sequence[TablePart], options: ReadOptions
 ) -> tuple[str | None, str | None, EdgeRows | None]:
     """The column of ids, the column that the edges refer to, and the edges."""
-    names = id_candidates(table, options.id, for_edges=edge_tables is not None)
-    if edge_tables is None:
+    names = id_candidates(table, options.id, for_edges=bool(edge_tables))
+    if not edge_tables:
         return names[0], names[0], None
     candidates = {name: id_strings(table, name) for name in [*names, *identifier_columns(table)]}
     try:
@@ -94,9 +89,9 @@ def _ids_and_edges(
     return best if best in names else names[0], best, edges
 
 
-def _best_match(candidates: dict[str | None, Cells], edges: EdgeRows | None) -> str | None:
+def _best_match(candidates: dict[str | None, Cells], edges: EdgeRows) -> str | None:
     """The likeliest id column, unless the edges clearly refer to another."""
-    if edges is None or len(candidates) == 1:
+    if len(candidates) == 1:
         return next(iter(candidates))
     shares = {name: edges.share_naming(ids) for name, ids in candidates.items()}
     best = max(shares.values())
@@ -122,8 +117,13 @@ def _with_edge_tables(
     # New documents may still bring such a column, if it calls them as the edges do.
     columns = found if found.ids == ends_column else LinkColumns(ids=ends_column, form=list_form(ids))
     graph = with_edge_rows(replace(graph, link_columns=columns), ids, edges, options.directed)
-    if graph.id_column is None and (graph.edge_counts.unknown or graph.link_columns.first_row):
-        _check_no_row_was_skipped(table)
+    # If the edges count a blank row as a node, every later edge would join the wrong nodes.
+    gaps = np.flatnonzero(np.diff(table.numbers) > 1)
+    if len(gaps) and graph.id_column is None and (graph.edge_counts.unknown or graph.link_columns.first_row):
+        raise InputError(
+            f"{table.place(gaps[0])} is followed by a row without data, and the edges name rows beyond the "
+            "last node, so they may count it as one. Add an id column, or fill in or remove that row."
+        )
     if isinstance(options.links, str):
         found = replace(found, first_row=graph.link_columns.first_row)
         return with_listed_edges(replace(graph, link_columns=found), table, options)
@@ -131,15 +131,6 @@ def _with_edge_tables(
         note = f"The edge table replaces column {found.cites!r}; {option('links', found.cites)} uses both."
         return replace(graph, notes=(*graph.notes, note))
     return graph
-
-
-def _check_no_row_was_skipped(table: Table) -> None:
-    """If the edges count a blank row as a node, every later edge would join the wrong nodes."""
-    if len(gaps := np.flatnonzero(np.diff(table.numbers) > 1)):
-        raise InputError(
-            f"{table.place(gaps[0])} is followed by a row without data, and the edges name rows beyond the "
-            "last node, so they may count it as one. Add an id column, or fill in or remove that row."
-        )
 
 
 def _labels(table: Table, options: ReadOptions, taken: list[str | None]) -> tuple[list[str], dict[str, Any]]:
