@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options, source_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +23,10 @@ def run(args: argparse.Namespace) -> None:
 
     model = load(args.model)
     labelling = {"label": args.label, "label_separator": args.label_separator}
-    result = model.evaluate(args.source, against=args.against, **labelling, **reading_options(args))
+    result = model.evaluate(source_of(args), against=args.against, **labelling, **reading_options(args))
     if args.json:
         print(json.dumps({"model": model.path} | result.to_json()))
+    elif args.against:
+        print(result)
     else:
-        print(
-            result
-            if args.against
-            else f"{'' if model.multi else 'Accuracy '}{result}\n\n{result.class_table()}"
-        )
+        print(f"{'' if model.multi else 'Accuracy '}{result}\n\n{result.class_table()}")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options
+from nsl_nodenet.cli.model_arguments import add_model_and_source_arguments, reading_options, source_of
 from nsl_nodenet.progress import log
 
 
@@ -40,5 +40,5 @@ def run(args: argparse.Namespace) -> None:
 
     model = load(args.model)
     chosen = {name: vars(args)[name] for name in ("top_k", "threshold", "precision", "embeddings", "explain")}
-    count = model.write_predictions(args.source, args.out, **chosen, **reading_options(args))
+    count = model.write_predictions(source_of(args), args.out, **chosen, **reading_options(args))
     log.info(f"Classified {count:,} documents with {model.path}" + (f": {args.out}" * (args.out != "-")))

@@ -114,10 +114,15 @@ class Encoder:
     def inputs(self, columns: Sequence[Column]) -> Sequence[Column]:
         """The columns of `input_specs`, from those of the schema. Other methods take either."""
         lacks_vector = self.text_model is not None and len(columns) < len(self.input_specs)
-        expected, found = self.input_specs[: -1 if lacks_vector else None], [each.spec for each in columns]
-        if [(spec.kind, spec.width) for spec in expected] != [(spec.kind, spec.width) for spec in found]:
-            raise InputError(f"The model takes {_describe(expected)}, but was given {_describe(found)}.")
+        used = slice(-1 if lacks_vector else None)
+        if [(each.kind, each.values.shape[1:]) for each in columns] != self._shapes[used]:
+            expected, found = _describe(self.input_specs[used]), _describe([each.spec for each in columns])
+            raise InputError(f"The model takes {expected}, but was given {found}.")
         return [*columns, self.text_model.column(columns)] if self.text_model and lacks_vector else columns
+
+    @cached_property
+    def _shapes(self) -> list[tuple[Kind, tuple[int, ...]]]:
+        return [(spec.kind, (spec.width,) if spec.kind is Kind.MATRIX else ()) for spec in self.input_specs]
 
     def transform(self, columns: Sequence[Column]) -> Any:
         """float32 [rows, width] without NaN: a csr_array if `is_sparse`, else an ndarray."""
@@ -177,7 +182,7 @@ class Encoder:
         for transform, source in zip(self.transforms, self.sources, strict=True):
             if isinstance(transform, TermsTransform) and transform.spec.kind is kind:
                 (column,) = _gathered(columns, [source])
-                for rows in row_runs([column]):
+                for rows in _row_runs([column]):
                     found = split(column.values[rows], transform.rules)
                     is_known = (transform.places(found.spellings) >= 0)[found.codes]
                     known[rows] += np.bincount(found.rows, is_known, len(found.lengths))
@@ -237,18 +242,19 @@ class Encoder:
         transforms = tuple(_TRANSFORMS[spec.kind].restore(spec, state) for spec, state in states)
         return cls(tuple(specs), sources, transforms, tuple(stored["gains"]), stored["scaling"], model)
 
+    @cached_property
+    def _dense_width(self) -> int:
+        return sum(each.width for each in self.transforms if not (each.is_sparse and self.is_sparse))
+
     def _chunks(self, columns: Sequence[Column]) -> Iterator[tuple[slice, list[Rows | WordRows]]]:
         """Runs of rows that are cheap to hold, each with the features of its columns, before the gains."""
-        columns, is_sparse = self.inputs(columns), self.is_sparse
-        dense_width = sum(t.width for t in self.transforms if not (t.is_sparse and is_sparse))
-        for rows in row_runs(columns, dense_width):
+        columns = self.inputs(columns)
+        for rows in _row_runs(columns, self._dense_width):
             cells = [_joined([columns[place].values[rows] for place in source]) for source in self.sources]
-            with np.errstate(over="ignore", invalid="ignore"):  # empty cells are replaced afterwards
-                blocks = [each(values) for each, values in zip(self.transforms, cells, strict=True)]
-            yield rows, blocks
+            yield rows, [each(values) for each, values in zip(self.transforms, cells, strict=True)]
 
 
-def row_runs(columns: Sequence[Column], extra_width: int = 0) -> list[slice]:
+def _row_runs(columns: Sequence[Column], extra_width: int = 0) -> list[slice]:
     """At least one run of rows, each of about a million stored values, words and extra cells."""
     if (count := columns[0].values.shape[0]) <= 1:
         return [slice(0, count)]

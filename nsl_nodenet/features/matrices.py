@@ -61,6 +61,7 @@ class MatrixTransform(Transform):
     def is_sparse(self) -> bool:
         return self.stays_sparse
 
+    @np.errstate(over="ignore", invalid="ignore")  # empty cells are replaced afterwards
     def __call__(self, values: Any) -> Rows:
         return self.scale(rows_of(values, self.stays_sparse))
 

@@ -67,6 +67,7 @@ class NumberTransform(Transform):
     def feature_names(self) -> list[str]:
         return [self.spec.name] + [f"{self.spec.name}: empty"] * self.marks_empty
 
+    @np.errstate(over="ignore", invalid="ignore")  # empty cells are replaced afterwards
     def __call__(self, values: np.ndarray) -> DenseRows:
         return DenseRows(np.stack(self.features(self._numbers(values), np), axis=1))
 

@@ -1,1 +1,1 @@
-"""Exporting a model, and using the export."""
+"""The trained model, its folder, its predictions and its server, without TensorFlow."""

@@ -60,9 +60,11 @@ def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
     stored = {name: Scores.from_json(each) for name, each in model.card.get("scores", {}).items() if each}
     if shown := stored.get("new") or stored.get("in_graph"):
         documents = "new documents, from content alone" if "new" in stored else "documents of the graph"
-        log.warning(f"{message} These are the training report's figures for held-out {documents}.")
         if "new_linked" in stored:
-            log.warning(f"With their links: {stored['new_linked']}.")
+            message += f"\nIn the training report, new documents with their links got {stored['new_linked']}."
+        log.warning(
+            f"{message}\nThe figures that follow are the training report's, for held-out {documents}."
+        )
         return replace(shown, left_out=learnt, from_training=True)
     raise InputError(f"{message} Its training held out none either. Give other labelled documents.")
 

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -14,16 +15,17 @@ from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.graph import Column, Graph, Schema
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.metrics import Scores
+from nsl_nodenet.progress import log, progress_bar
+from nsl_nodenet.readers import read_documents
 from nsl_nodenet.serving import layout
 from nsl_nodenet.serving.decisions import Decisions
-from nsl_nodenet.serving.documents import answered, open_documents
 from nsl_nodenet.serving.drift import Usual
 from nsl_nodenet.serving.evaluation import Contrast, compare_models, evaluate
 from nsl_nodenet.serving.known import KnownDocuments
 from nsl_nodenet.serving.links import LinkTable, Matches
 from nsl_nodenet.serving.network import Network, to_probabilities
 from nsl_nodenet.serving.page import Page
-from nsl_nodenet.serving.predictions import Answers, PredictOptions, prediction_tables
+from nsl_nodenet.serving.predictions import Answers, PredictOptions, answered, prediction_tables
 from nsl_nodenet.serving.writers import table_writer
 
 if TYPE_CHECKING:
@@ -63,8 +65,7 @@ class Model:
         self, source: Any, *, threshold: float = 0.0, precision: float | None = None, **reading: Any
     ) -> np.ndarray:
         """Each document's label, or its list of labels; None where `threshold` or `precision` is not met."""
-        options = PredictOptions(top_k=1, threshold=threshold, precision=precision)
-        tables = prediction_tables(self, self.documents(source, **reading), options)
+        tables = self._tables(source, top_k=1, threshold=threshold, precision=precision, **reading)
         labels = np.fromiter((label for table in tables for label in table["label"].to_pylist()), object)
         plain = not (self.multi or threshold or precision)
         typed = self.schema.typed(self.classes)
@@ -104,16 +105,16 @@ class Model:
 
     def predictions(self, source: Any, **options: Any) -> "pd.DataFrame":
         """The table that `nsl-nodenet predict` writes. Takes the fields of `PredictOptions` as well."""
-        chosen, reading = PredictOptions.among(options)
-        return pa.concat_tables(
-            prediction_tables(self, self.documents(source, **reading), chosen)
-        ).to_pandas()
+        return pa.concat_tables(self._tables(source, **options)).to_pandas()
 
     def write_predictions(self, source: Any, out: str | os.PathLike[str], **options: Any) -> int:
         """Streams `predictions` to a .csv, .tsv, .parquet or .jsonl file, and returns the number of rows."""
-        chosen, reading = PredictOptions.among(options)
-        with table_writer(out, source, reading.get("edges"), self.path) as write:
-            return write(prediction_tables(self, self.documents(source, **reading), chosen))
+        with table_writer(out, source, options.get("edges"), self.path) as write:
+            return write(self._tables(source, **options))
+
+    def _tables(self, source: Any, **given: Any) -> Iterator[pa.Table]:
+        options = {each.name: given.pop(each.name) for each in fields(PredictOptions) if each.name in given}
+        return prediction_tables(self, self.documents(source, **given), PredictOptions(**options))
 
     def report(self) -> Page:
         """The report that training wrote."""
@@ -123,8 +124,23 @@ class Model:
             return Page(storage.read_bytes(storage.join(self.path, layout.REPORT_FILE)).decode())
 
     def documents(self, source: Any, **reading: Any) -> Iterator[Graph]:
-        """Chunks of a source, read as the training data was."""
-        return open_documents(source, self, **reading)
+        """At least one chunk of a source, read as the training data was."""
+        if self.links is None:
+            if reading.get("edges") is not None or reading.get("links"):
+                log.warning("This model keeps nothing about links, so it goes by the content alone.")
+            reading |= {"links": False, "edges": None, "edge_source": None, "edge_target": None}
+        count, bar = 0, None
+        with ExitStack() as stack:
+            for chunk in read_documents(source, self.schema, classes=self.classes, **reading):
+                if count:  # a bar takes longer to import than one chunk takes to classify
+                    if bar is None:
+                        bar = stack.enter_context(progress_bar("Classifying", None, " documents"))
+                    bar.update(count - bar.n)
+                if chunk.node_count:
+                    count += chunk.node_count
+                    yield chunk
+        if not count:
+            raise InputError("The source holds no documents. Give one with at least one row.")
 
     def answers(self, chunk: Graph) -> Answers:
         """The graph's answer for the graph's own documents, and `new_answers` for the others."""

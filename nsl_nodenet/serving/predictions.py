@@ -1,8 +1,9 @@
-"""The table of predictions: which columns it has and how a model's answers fill them."""
+"""The table of predictions, and the notes that tell the user what was noticed on the way."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from nsl_nodenet.graph import Column, Graph
 from nsl_nodenet.graph.arrow import from_numbers, from_strings
 from nsl_nodenet.graph.references import References
 from nsl_nodenet.progress import log
-from nsl_nodenet.serving.documents import answered
+from nsl_nodenet.serving.drift import Drift, empty_cells, with_links
 from nsl_nodenet.serving.explanations import explanations
 from nsl_nodenet.serving.links import Matches
 
@@ -68,16 +69,45 @@ class PredictOptions:
                 f"{option('threshold')} is {self.threshold}. Give a confidence from 0 to 1, such as 0.8."
             )
 
-    @classmethod
-    def among(cls, keywords: dict[str, Any]) -> tuple[Self, dict[str, Any]]:
-        """The options, and the other keywords."""
-        others = dict(keywords)
-        return cls(**{f.name: others.pop(f.name) for f in fields(cls) if f.name in others}), others
-
 
 def check_top_k(top_k: int) -> None:
     if top_k < 1:
         raise InputError(f"{option('top_k')} is {top_k}. Give a whole number from 1 up.")
+
+
+def answered(
+    model: "Model", chunks: Iterable[Graph], precision: float | None = None
+) -> Iterator[tuple[Graph, Answers]]:
+    """Each chunk with its answers. At the end, says where the answers came from and what was unusual."""
+    situations, blank, given = Counter[str](), 0, 0
+    drift = model.usual and Drift(model, model.usual)
+    for chunk in chunks:
+        answers = model.answers(chunk)
+        situations.update(answers.situations)
+        new = answers.situations != "in_graph"
+        blank += (empty_cells(chunk.columns).all(axis=1) & new).sum()
+        given += (with_links(chunk) & new).sum()
+        if drift:
+            drift.add(chunk, answers.probabilities, answers.situations)
+        yield chunk, answers
+
+    count = situations.total()
+    if situations["in_graph"]:
+        log.info(
+            f"Recognised {situations['in_graph']:,} of {count:,} documents as the training graph's own. "
+            "They get the graph's answer."
+        )
+    if given:
+        log.info(
+            f"Of {given:,} new documents with links, {situations['new_linked']:,} link to an id "
+            "that the model knows."
+        )
+    if blank:
+        log.info(f"Empty in every column that the model reads: {blank:,} of {count:,} documents.")
+    for sentence in model.decisions.describe(precision, situations) if precision else ():
+        log.warning(sentence)
+    for note in drift.notes() if drift else ():
+        log.warning(note)
 
 
 def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictOptions) -> Iterator[pa.Table]:
@@ -85,22 +115,18 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
     if options.precision is not None:
         model.decisions.check_precision(options.precision)
     names, count, labelled, foreign = _class_array(model), 0, 0, 0
+    threshold = options.threshold or None
     for chunk, answers in answered(model, chunks, options.precision):
-        decided = model.decisions.decide(
-            answers.probabilities,
-            model.multi,
-            answers.situations,
-            options.threshold or None,
-            options.precision,
-        )
+        probabilities, situations = answers.probabilities, answers.situations
+        decided = model.decisions.decide(probabilities, model.multi, situations, threshold, options.precision)
         if options.precision and model.usual is not None:
             # The precision was measured on documents like the training ones, and says nothing about others.
-            unknown = model.usual.foreign(model, chunk.columns) & (answers.situations == "new")
+            unknown = model.usual.foreign(model, chunk.columns) & (situations == "new")
             decided[unknown], foreign = False, foreign + unknown.sum()
         count, labelled = count + len(decided), labelled + decided.any(axis=1).sum()
         columns = {"id": from_strings(chunk.ids).cast(pa.string())}
-        columns |= _labels(answers.probabilities, decided, names, model.multi, options)
-        columns |= _probabilities(answers.probabilities, names, model.classes, options.top_k)
+        columns |= _labels(probabilities, decided, names, model.multi, options)
+        columns |= _probabilities(probabilities, names, model.classes, options.top_k)
         if options.explain:
             columns["explanation"] = explanations(model, answers, decided)
         if options.embeddings:

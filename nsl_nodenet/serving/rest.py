@@ -145,18 +145,15 @@ def _tensor(name: str, rows: Any, spec: TensorSpec) -> np.ndarray:
     if len(rows) > MAX_ROWS:
         raise RequestError(f"The request has {len(rows):,} rows. Send at most {MAX_ROWS:,} at a time.", 413)
     (types, cell, _), width = _DTYPES[spec.dtype], spec.shape[1:]
-    with suppress(ValueError, OverflowError):
+    if spec.dtype is object and types.issuperset(map(type, rows)):  # plain strings need no more checks
+        return np.array(rows, object)
+    with suppress(ValueError, OverflowError), np.errstate(over="ignore"):
         values = np.array(list(map(_text, rows)) if spec.dtype is object else rows, object)
         fits = values.ndim == len(spec.shape) and width in (values.shape[1:], (None,))
         if fits and types.issuperset(map(type, values.flat)):
-            return values if spec.dtype is object else _numbers(values, spec.dtype)
+            return values.astype(spec.dtype)
     wanted = f"a list of {width[0] or 'equally many'} values, each {cell}" if width else cell
     raise RequestError(f"Each row of the input {name!r} must be {wanted}.")
-
-
-@np.errstate(over="ignore")
-def _numbers(values: np.ndarray, dtype: type) -> np.ndarray:
-    return values.astype(dtype)
 
 
 def _is_binary(value: Any) -> bool:

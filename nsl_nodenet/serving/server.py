@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
+import orjson
 import uvicorn
 
 from nsl_nodenet import storage
@@ -27,19 +28,19 @@ _MAX_FORM_BYTES = 2**20
 _BODY_SECONDS = 30
 # Handing a request to a thread costs more than answering a small one. A large one would hold the others up.
 _THREAD_FROM_BYTES, _THREAD_FROM_ROWS = 2**15, 32
+_FAILURE = "The server failed on this request. Its log has the cause."
 _CALLS = "/v1/models/"
 _CALL = re.compile(
     _CALLS + r"(?P<name>[^/]+?)(?:/versions/(?P<version>[0-9]{1,18})|/labels/(?P<label>[^/:]+))?"
     r"(?P<action>:predict|:classify|:regress|/metadata|)"
 )
-_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 _Message = dict[str, Any]
 _Receive = Callable[[], Awaitable[_Message]]
 
 
 class _Response(NamedTuple):
-    text: str
+    body: bytes
     status: int = 200
     headers: Sequence[tuple[bytes, bytes]] = ((b"content-type", b"application/json"),)
 
@@ -52,8 +53,9 @@ def serve(path: storage.Location, host: str = "127.0.0.1", port: int = 8501) -> 
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except (OSError, OverflowError) as error:
+        reason = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(
-            f"Cannot listen on port {port} of {host}: {getattr(error, 'strerror', None) or error}. "
+            f"Cannot listen on port {port} of {host}: {reason}. "
             f"Give another {option('port')} or {option('host')}."
         ) from error
     with listener:
@@ -83,14 +85,12 @@ class Application:
         self, scope: _Message, receive: _Receive, send: Callable[[_Message], Awaitable[None]]
     ) -> None:
         try:
-            text, status, headers = await self._respond(scope, receive)
+            body, status, headers = await self._respond(scope, receive)
         except RequestError as error:
-            text, status, headers = _Response(_to_json({"error": str(error)}), error.status)
+            body, status, headers = _json({"error": str(error)}, error.status)
         except Exception:
             log.error(traceback.format_exc())
-            failure = {"error": "The server failed on this request. Its log has the cause."}
-            text, status, headers = _Response(_to_json(failure), 500)
-        body = text.encode(errors="replace")
+            body, status, headers = _json({"error": _FAILURE}, 500)
         headers = [*headers, (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
@@ -104,7 +104,7 @@ class Application:
         if path == "/":
             form = await _body(scope, receive, _MAX_FORM_BYTES) if is_post else None
             html, status = await asyncio.to_thread(form_page, versions.name, versions.current, form)
-            return _Response(html, status, PAGE_HEADERS)
+            return _Response(html.encode(errors="replace"), status, PAGE_HEADERS)
 
         served, found = versions.current, _CALL.fullmatch(path)
         if found is None or found["action"].startswith(":") != is_post:
@@ -116,11 +116,11 @@ class Application:
             raise RequestError("No version has a label here. Give a version number, or neither.")
         wanted = int(version) if version else None
         if not action and (states := rest.status(served.version, versions.failures, wanted)):
-            return _Response(_to_json({"model_version_status": states}))
+            return _json({"model_version_status": states})
         if wanted not in (None, served.version):
             raise RequestError(f"Version {wanted} is not being served. Version {served.version} is.", 404)
         if action == "/metadata":
-            return _Response(_to_json(rest.metadata(name, served.version, served.signatures)))
+            return _json(rest.metadata(name, served.version, served.signatures))
         if action != ":predict":
             raise RequestError("This server answers :predict only. Classify needs TF Serving.")
 
@@ -160,7 +160,13 @@ def _answer_alone(body: bytes, signatures: Signatures) -> _Response:
 
 
 def _predictions(request: Predict, outputs: Arrays) -> _Response:
-    return _Response(_to_json(rest.predict_response(outputs, request.as_rows)))
+    """orjson writes numbers many times as fast as the standard library does."""
+    return _Response(orjson.dumps(rest.predict_response(outputs, request.as_rows)))
+
+
+def _json(content: Any, status: int = 200) -> _Response:
+    """For what may hold a path, which need not be UTF-8 as orjson demands."""
+    return _Response(json.dumps(content, ensure_ascii=False).encode(errors="replace"), status)
 
 
 async def _body(scope: _Message, receive: _Receive, limit: int) -> bytes:

@@ -64,7 +64,8 @@ def test_if_all_were_learnt_the_training_reports_figures_are_given(capsys):
     linked = evaluate(model, [papers(30, 2)])
     card = {"scores": {"new": held_out.to_json(), "new_linked": linked.to_json()}}
     assert evaluate(replace(model, card=card), [graph]) == scores
-    assert f"content alone.\nWith their links: {linked}" in capsys.readouterr().err
+    notes = capsys.readouterr().err
+    assert f"with their links got {linked}" in notes and notes.endswith("from content alone.\n")
     with pytest.raises(InputError, match="held out none either"):
         evaluate(model, [graph])
 

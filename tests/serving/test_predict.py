@@ -276,6 +276,18 @@ def test_explanations_are_the_largest_gradients_times_inputs(name, request):
         assert [reason["weight"] for reason in reasons] == pytest.approx(list(expected.values()), abs=1e-4)
 
 
+@pytest.mark.parametrize("names", [["pakced"], ["pakced", "other"]])
+def test_a_mistyped_path_in_a_command_is_not_classified_as_a_text(model, names, capsys):
+    assert run("predict", model, *names) == 2
+    shown = capsys.readouterr()
+    assert "pakced" in shown.err and not shown.out
+
+
+def test_several_files_and_globs_in_a_command_are_read_in_order(model, papers, tmp_path):
+    assert run("predict", model, papers, tmp_path / "pap*.csv", "--out", tmp_path / "out.csv") == 0
+    assert [row["label"] for row in csv_rows(tmp_path / "out.csv")][:2] == ["-1", "'=art"]
+
+
 def test_an_explanation_spells_each_word_as_its_own_document_does(voting):
     titles = ["Cells, and more cells", "a cell", "CÉLLS!"]
     found = voting.explain([{"Title": title} for title in titles]).explanation
