@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -17,21 +18,22 @@ class Texts:
 
     def spelled(self, term: str, row: int) -> str:
         """The first occurrence of a word or pair of words in a row that holds it."""
-        written, words, codes, starts = self._words
-        own = codes[starts[row] : starts[row + 1]]
-        text = f" {' '.join(words[own].tolist())} "
-        first = text.count(" ", 0, text.index(f" {term} "))
-        return " ".join(written[own[first : first + 1 + term.count(" ")]])
+        terms, written = self._rows[row]
+        first = terms.count(" ", 0, terms.index(f" {term} "))
+        return " ".join(written[first : first + 1 + term.count(" ")])
 
     @cached_property
-    def _words(self) -> tuple[np.ndarray, ...]:
-        """The distinct words as written and as terms, the codes of all words, and where each row starts."""
+    def _rows(self) -> list[tuple[str, list[str]]]:
+        """For each row, its words as terms with a space around each, and the same words as written."""
         found = split(self._cells, Rules(cell=self._rules.breaks))
-        written, words = np.array(found.spellings, object), np.full(len(found.spellings), "", object)
-        terms = split(written, self._rules)
-        words[terms.rows] = np.array(terms.spellings, object)[terms.codes]
-        kept = (terms.lengths > 0)[found.codes]
-        return written, words, found.codes[kept], found.rows[kept].searchsorted(range(len(self._cells) + 1))
+        spellings = np.array(found.spellings, object)
+        each = split(spellings, self._rules)  # which gives one word for a spelling, or drops it
+        as_term = np.full(len(spellings), "", object)
+        as_term[each.rows] = np.array(each.spellings, object)[each.codes]
+        kept = (each.lengths > 0)[found.codes]
+        terms, written = (words[found.codes[kept]].tolist() for words in (as_term, spellings))
+        bounds = pairwise(found.rows[kept].searchsorted(range(len(self._cells) + 1)).tolist())
+        return [(f" {' '.join(terms[start:stop])} ", written[start:stop]) for start, stop in bounds]
 
 
 @dataclass(frozen=True)

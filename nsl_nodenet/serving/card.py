@@ -34,7 +34,7 @@ def version_folder(location: storage.Location) -> str:
         return storage.join(location, versions[max(versions)])
     message = f"There is no model at {location}. Give the folder that `nsl-nodenet train` printed"
     if Path(location).is_file():
-        raise InputError(f"{message}, not a file. In a command, the model comes first.")
+        raise InputError(f"{message}, not a file. If you give documents too, the model comes before them.")
     below = [] if storage.is_remote(location) else sorted(Path(location).glob(f"*/[0-9]*/{layout.CARD_FILE}"))
     raise InputError(message + (f", such as {below[0].parents[1]}." if below else "."))
 

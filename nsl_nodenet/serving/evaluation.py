@@ -62,9 +62,7 @@ def evaluate(model: "Model", chunks: Iterable[Graph]) -> Scores:
         documents = "new documents, from content alone" if "new" in stored else "documents of the graph"
         if "new_linked" in stored:
             message += f"\nIn the training report, new documents with their links got {stored['new_linked']}."
-        log.warning(
-            f"{message}\nThe figures that follow are the training report's, for held-out {documents}."
-        )
+        log.warning(f"{message}\nBelow are the training report's figures for held-out {documents}.")
         return replace(shown, left_out=learnt, from_training=True)
     raise InputError(f"{message} Its training held out none either. Give other labelled documents.")
 

@@ -41,7 +41,8 @@ def reasons(model: "Model", answers: "Answers", decided: np.ndarray) -> tuple[Re
     shares = model.network.shares(sparse.csr_array(terms.values), terms.parts, weights).tocoo()
     kept = _strongest(shares.row, shares.data)
     rows = shares.row[kept]
-    features = Reasons(rows, shares.data[kept], list(map(terms.spelled, shares.col[kept], rows)))
+    names = list(map(terms.spelled, shares.col[kept].tolist(), rows.tolist()))
+    features = Reasons(rows, shares.data[kept], names)
     if model.links is None or answers.references is None or (matches := answers.matches) is None:
         return features, Reasons(rows[:0], features.weights[:0], [])
 
