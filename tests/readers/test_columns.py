@@ -277,3 +277,8 @@ def test_labels_with_gaps_keep_their_type(label, classes):
 def test_labels_without_an_order_of_rows_are_refused(label):
     with pytest.raises(InputError, match="in the order of the rows"):
         read_graph({"id": ["a", "b"]}, label=label)
+
+
+def test_nobody_is_invited_to_make_the_references_a_feature():
+    table = {"id": ["a", "b", "c"], "n": [1, 2, 3], "references": ["b;c", "c", ""]}
+    assert "Not features: 'references' (links)." in read_graph(table).notes

@@ -160,7 +160,9 @@ def _notes(features: Sequence[Column], left_out: dict[str, str]) -> list[str]:
         by_reason = {why: dict.fromkeys(sorted(names, key=len)) for why, names in by_reason.items()}
     shown = dict.fromkeys(by_reason, 2 if len(left_out) > _MOST_NAMED else 6) | {_LEAK: 6}
     if reasons := "; ".join(f"{listed(names, shown[why])} ({why})" for why, names in by_reason.items()):
-        notes.append(f"Not features: {reasons}. {option('types', {'COL': 'TYPE'})} keeps a column.")
+        # References are used already, as links.
+        advice = f" {option('types', {'COL': 'TYPE'})} keeps a column." * (set(by_reason) != {"links"})
+        notes.append(f"Not features: {reasons}.{advice}")
     return notes
 
 

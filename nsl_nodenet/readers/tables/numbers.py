@@ -1,5 +1,6 @@
 """Numbers and booleans, however they are spelled."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -43,6 +44,7 @@ _REWRITES = (
     (r"[ '’](\d\d\d)\b", r"\1"),  # groups of thousands
     (r" %$", "%"),
 )
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}(?!\d)")
 _PLAIN = {".": ((",|%$", ""),), ",": ((r"\.|%$", ""), (",", "."))}
 # If no more than this share of a column could be read in two ways, those cells are odd values.
 _RARE = 0.05
@@ -101,8 +103,9 @@ def _plain_numbers(column: RawColumn) -> Parsed | None:
         return None
     if not holds(strings, "."):
         return Parsed(values, column.settle(_DECIMAL))
-    shown = _shown_mark(strings.slice(0, 200))
-    return Parsed(values, ".") if column.settle(_DECIMAL, shown, ".") == shown == "." else None
+    first = filter(None, strings.slice(0, 200).to_pylist())
+    shown = any("." in cell and not _THOUSANDS.match(cell) for cell in first)
+    return Parsed(values, ".") if shown and column.settle(_DECIMAL, ".", ".") == "." else None
 
 
 def _any_numbers(column: RawColumn) -> Parsed:
