@@ -7,7 +7,6 @@ import gzip
 import lzma
 import os
 import re
-import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -58,35 +57,29 @@ _FORMAT_OF_START = {
     r"(?s)\s*<.*<graphml": "graphml",
 }
 _SAVE_AS_TABLE = "Save its rows as CSV or Parquet"
-# What else a file may be, by its start or after `NAME:` by its name, and what to do with it.
+_FROM_PYTHON = "give what it holds from Python"
+# What else a file may be: how it starts, its extensions, what it is, and what to do with it.
 _NOT_READ = (
-    (r"(.{0,100}\n){0,9}@\w+\s*\{[^\s,]*,\s*\n|NAME:.*\.bib$", "BibTeX", "Export it as RIS or CSV instead"),
-    (r"(\d+\s+)?#(\*|index ?\w*\n)", "AMiner's older text format", "Use its JSON version (v10 or later)"),
+    (r"(.{0,100}\n){0,9}@\w+\s*\{[^\s,]*,\s*\n", ".bib", "BibTeX", "Export it as RIS or CSV instead"),
+    (r"(\d+\s+)?#(\*|index ?\w*\n)", "", "AMiner's older text format", "Use its JSON version (v10 or later)"),
+    (r"(NODE|(UN)?DIRECTED)\t\w+\n", "", "LINQS PubMed's tab format", "Name the data set pubmed instead"),
+    (r"\s*%0 ", "", "EndNote's tagged format", "Export it as RIS instead"),
+    (r"MATLAB \d", ".mat", "a MATLAB file", f"Load it with scipy.io.loadmat and {_FROM_PYTHON}"),
+    (r"(?i)\s*<(!doctype html|html)", "", "a web page", "Download the export again, after signing in"),
+    (r"\s*<(\?xml|!DOCTYPE|\w+[^>\n]*>\s*<)", "", "XML", "Export it as RIS, CSV or JSON instead"),
+    (r"\s*(strict )?(di)?graph\s*\S*\s*\{", "", "a Graphviz file", "Save it as GraphML"),
     (
-        r"(NODE|DIRECTED|UNDIRECTED)\t\w+\n",
-        "LINQS PubMed's tab format",
-        "Name the data set pubmed instead",
-    ),
-    (r"\s*%0 ", "EndNote's tagged format", "Export it as RIS instead"),
-    (
-        r"MATLAB \d|NAME:.*\.mat$",
-        "a MATLAB file",
-        "Load it with scipy.io.loadmat and give its arrays from Python",
-    ),
-    (r"(?i)\s*<(!doctype html|html)", "a web page", "Download the export again, after signing in"),
-    (r"\s*<(\?xml|!DOCTYPE|\w+[^>\n]*>\s*<)", "XML", "Export it as RIS, CSV or JSON instead"),
-    (r"\s*(strict )?(di)?graph\s*\S*\s*\{", "a Graphviz file", "Save it as GraphML"),
-    (
-        r"\x80[\x02-\x05]|NAME:.*\.(pkl|pickle|pt|pth)$",
+        r"\x80[\x02-\x05]",
+        ".pkl .pickle .pt .pth",
         "a pickle, which could run code",
-        "Load it yourself and give the object from Python",
+        f"Load it and {_FROM_PYTHON}",
     ),
-    (r"\x89HDF", "an HDF5 file", _SAVE_AS_TABLE),
-    (r"SQLite format", "an SQLite database", _SAVE_AS_TABLE),
-    (r"ARROW1|FEA1", "a Feather file", _SAVE_AS_TABLE),
-    (r"RD[AX]\d\n|NAME:.*\.(rds|rdata)$", "an R data file", _SAVE_AS_TABLE),
-    (r"%PDF|\{\\rtf|NAME:.*\.docx?$", "a document, not a table", "Give a table with one row per document"),
-    (r"7z\xbc\xaf|Rar!", "a 7z or RAR archive", "Unpack it first"),
+    (r"\x89HDF", "", "an HDF5 file", _SAVE_AS_TABLE),
+    (r"SQLite format", "", "an SQLite database", _SAVE_AS_TABLE),
+    (r"ARROW1|FEA1", "", "a Feather file", _SAVE_AS_TABLE),
+    (r"RD[AX]\d\n", ".rds .rdata", "an R data file", _SAVE_AS_TABLE),
+    (r"%PDF|\{\\rtf", ".doc .docx", "a document, not a table", "Give a table with one row per document"),
+    (r"7z\xbc\xaf|Rar!", "", "a 7z or RAR archive", "Unpack it first"),
 )
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd|snappy)$")
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -108,11 +101,11 @@ class InputFile:
 
     @property
     def stem(self) -> str:
-        return PurePath(_COMPRESSED_SUFFIX.sub("", self.name)).stem
+        return _plain(self.name).stem
 
     @property
     def suffix(self) -> str:
-        return PurePath(_COMPRESSED_SUFFIX.sub("", self.name)).suffix.lower()
+        return _plain(self.name).suffix.lower()
 
 
 def as_paths(source: Any) -> list[str] | None:
@@ -213,9 +206,13 @@ def _natural_order(path: Path) -> list[str]:
     return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
 
 
+def _plain(name: str) -> PurePath:
+    return PurePath(_COMPRESSED_SUFFIX.sub("", name))
+
+
 def _named_format(name: str) -> str | None:
-    plain = _COMPRESSED_SUFFIX.sub("", PurePath(name).name.lower())
-    return "planetoid" if PLANETOID_FILE.fullmatch(plain) else _FORMAT_OF_SUFFIX.get(PurePath(plain).suffix)
+    plain = _plain(name.lower())
+    return "planetoid" if PLANETOID_FILE.fullmatch(plain.name) else _FORMAT_OF_SUFFIX.get(plain.suffix)
 
 
 def _is_data(relative: PurePath) -> bool:
@@ -258,23 +255,18 @@ def _format(name: str, start: bytes) -> str:
     for pattern, found in _FORMAT_OF_START.items():
         if re.match(pattern, text):
             return found
-    for pattern, what, advice in _NOT_READ:
-        if re.match(pattern, text) or re.match(pattern, f"NAME:{_COMPRESSED_SUFFIX.sub('', name.lower())}"):
+    for pattern, suffixes, what, advice in _NOT_READ:
+        if re.match(pattern, text) or _plain(name.lower()).suffix in suffixes.split():
             raise InputError(f"{name} seems to be {what}, and that is not read. {advice}.")
     return named or "delimited"
 
 
 def _decompress(path: Path, name: str, scratch: Path) -> Path:
     with path.open("rb") as packed:
-        start = packed.read(8)
-        packed.seek(0)
         for magic, decompressor in _DECOMPRESSORS.items():
-            if start.startswith(magic):
-                with decompressor(packed) as stream, _scratch_file(scratch) as copy:
-                    while block := stream.read(2**20):
-                        copy.write(block)
-                        check_expansion(name, packed.tell(), copy.tell())
-                return Path(copy.name)
+            if packed.peek().startswith(magic):
+                with decompressor(packed) as stream:
+                    return _copy(stream, scratch, lambda size: check_expansion(name, packed.tell(), size))
     return path
 
 
@@ -305,11 +297,9 @@ def check_zip_size(file: InputFile) -> None:
         check_expansion(file.name, file.path.stat().st_size, unpacked)
 
 
-def _scratch_file(scratch: Path) -> IO[bytes]:
-    return tempfile.NamedTemporaryFile(dir=scratch, delete=False)
-
-
-def _copy(stream: IO[bytes], scratch: Path) -> Path:
-    with _scratch_file(scratch) as copy:
-        shutil.copyfileobj(stream, copy)
+def _copy(stream: IO[bytes], scratch: Path, check_size: Callable[[int], None] = lambda _: None) -> Path:
+    with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+        while block := stream.read(2**20):
+            copy.write(block)
+            check_size(copy.tell())
     return Path(copy.name)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.readers.files import InputFile, reading
 from nsl_nodenet.readers.tables.table import Table
-from nsl_nodenet.readers.text import open_text, text_encoding
+from nsl_nodenet.readers.text import text_encoding, text_lines
 
 # How a tag is written, the tag that starts a record, and the one that ends it.
 _LAYOUTS = {
@@ -23,9 +23,8 @@ def tagged_table(file: InputFile, encoding: str | None) -> Table:
     """As in a TSV export, the tags name the columns, and semicolons join repeated values."""
     with reading(file.name):
         encoding, notes = text_encoding(file, encoding)
-        with open_text(file, encoding) as stream:
-            # Exports that were joined into one file each bring a byte order mark.
-            text = re.sub(r"\r\n?", "\n", stream.read()).replace("\ufeff", "")
+        text = re.sub(r"\r\n?", "\n", "".join(text_lines(file, encoding)))
+    text = text.replace("\ufeff", "")  # exports that were joined into one file each bring a byte order mark
     rows = list(map(_row, _records(text, file)))
     return replace(Table.from_records(rows, file.name), notes=notes)
 

@@ -45,6 +45,7 @@ _WITH_YEAR = r"\D.{3,}[ (](1[5-9]|20)\d\d[,.)].*"
 # A column is judged by the lists of this many rows, matched against the ids of this many.
 _PROBED_LISTS = 2_000
 _PROBED_IDS = 50_000
+_SEPARATED = r".*(\d.*[\s,]|[;|]).*"
 # Smaller numbers may as well be counts, years or word ids, and would match numbered rows by chance.
 _SMALL_NUMBER = r"-?\d{1,5}(\.\d+)?|-?\d*\.\d+(e[-+]?\d+)?"
 
@@ -191,25 +192,25 @@ def find_links(
     if sure or table.named("paperid"):  # Semantic Scholar's citations are the citing papers
         incoming += named(r"citations(\..*)?")
     given = _given_columns(table, options.links) if isinstance(options.links, str) else []
-    likely, prose = {*given, *sure, *incoming, *named(fields.PERHAPS_LINKS)}, named(fields.PROSE)
-
+    expected = {*given, *sure, *incoming}  # these hold links even if none matches a row
+    likely = expected.union(named(fields.PERHAPS_LINKS))
+    others = set(list(table.columns)[:200]).difference(taken, named(fields.PROSE))
     probe = _Probe(table, id_column)
-    found: dict[str, _Match] = {}
-    for position, name in enumerate(table.columns):
-        if name in likely:
-            match = probe.best(name, named=True, given=name in given)
-        elif position < 200 and name not in taken and name not in prose:
-            match = probe.best(name, named=False, given=False)
-        else:
-            continue
-        if match and (match.hits or name in given or name in sure or name in incoming):
-            found[name] = match
+    found = {
+        name: match
+        for name in table.columns
+        if (name in likely or name in others)
+        and (match := probe.best(name, named=name in likely, given=name in given))
+        and (match.hits or name in expected)
+    }
 
-    outgoing = [name for name in given or found if name in found and name not in incoming]
-    outgoing = outgoing if given else [name for name in outgoing if name not in related]
+    outgoing = [name for name in found if (name in given if given else name not in related)]
+    outgoing = [name for name in outgoing if name not in incoming]
     cites = _best([found[name] for name in outgoing if name in sure] or [found[name] for name in outgoing])
     citing = [found[name] for name in incoming if name in found and name not in related]
-    cited_by = _best([match for match in citing if not cites or not match.hits or match[2:] == cites[2:]])
+    if cites:  # both directions must name rows in one way
+        citing = [one for one in citing if not one.hits or (one.ids, one.form) == (cites.ids, cites.form)]
+    cited_by = _best(citing)
     reasons = {name: "not citations" if name in related else "links" for name in found}
     reasons |= {name: "empty" for name in sure if not len(sample(table.columns[name]))}
     # The other fields of a list of references, such as their years, describe other works too.
@@ -240,52 +241,58 @@ class _Probe:
         self._id_column = id_column
 
     @cached_property
-    def _ids(self) -> dict[str | None, Cells]:
-        """Examples from each column that lists may refer to."""
+    def _ids(self) -> dict[str | None, tuple[np.ndarray, Cells]]:
+        """Some rows of each column that lists may refer to, and their ids."""
         names = [self._id_column, *identifier_columns(self._table)]
-        return {name: sample(spread(id_strings(self._table, name), 1000)[1], 100) for name in names}
+        return {name: spread(id_strings(self._table, name), _PROBED_IDS) for name in dict.fromkeys(names)}
 
     def best(self, name: str, *, named: bool, given: bool) -> _Match | None:
-        """None if the column does not list works at all."""
+        """None if the column does not list works at all.
+
+        Args:
+            named: Whether its name suggests links, so that its values need show less.
+            given: Whether the user has named it, so that they need show nothing.
+        """
         cells = self._table.columns[name]
-        if not given and not (is_string(cells.type) or is_list(cells.type) or named):
+        if is_list(cells.type):
+            examples = sample(cells, 100 if named else 30)
+            words = read_lists(pc.list_flatten(examples), "ids").ids
+        elif named or is_string(cells.type):
+            examples = sample(as_strings(cells), 100 if named else 30)
+            if not named and not matches(examples, _SEPARATED).any():
+                return None
+            words = read_lists(examples, "ids").ids
+        else:
             return None
-        examples = as_strings(cells) if not is_list(cells.type) and not is_string(cells.type) else cells
-        examples = sample(examples, 100 if named else 30)
-        if not named and not is_list(cells.type) and not matches(examples, r".*(\d.*[\s,]|[;|]).*").any():
+        several = len(words) > len(examples)
+        if not len(words) or matches(words, _SMALL_NUMBER).mean() > 0.9:
+            plausible = named and (several or is_list(cells.type))
+        else:
+            plausible = named or several
+        if not plausible and not given:
             return None
-        words = read_lists(pc.list_flatten(examples) if is_list(cells.type) else examples, "ids")
-        several = len(words.rows) > len(examples)
-        small = not len(words.rows) or matches(words.ids, _SMALL_NUMBER).mean() > 0.9
-        if not given and (
-            (small and not (named and (several or is_list(cells.type)))) or not (several or named)
-        ):
-            return None
-        free_text = bool(len(words.rows)) and matches(words.ids, r"\D*").mean() > 0.2
-        has_dois = bool(len(words.rows)) and bool(matches(words.ids, f".*{_DOI}.*").any())
+        free_text = matches(words, r"\D*").sum() > 0.2 * len(words)
         found = []
-        for ids, form in self._readings(free_text, has_dois, named):
+        for ids, form in self._readings(free_text, matches(words, f".*{_DOI}.*").any(), named):
             if ids == name:
                 continue
             hits, share = self._hits(cells, ids, form)
-            # Tags and prose share a few words with ids that are words.
-            if named or share > 0.9 or (hits > 1 and not (free_text and form != "dois")):
-                # In free text, a DOI is surer than a title or any other word.
-                found.append(_Match(0.8 * hits if free_text and form != "dois" else hits, name, ids, form))
-        if not given and not several and not any(match.hits for match in found):
-            return None
-        return _best(found)
+            # Tags and prose share a few words with ids that are words, so in free text a DOI is surer.
+            by_words = free_text and form != "dois"
+            if named or share > 0.9 or (hits > 1 and not by_words):
+                found.append(_Match(0.8 * hits if by_words else hits, name, ids, form))
+        return _best(found) if given or several or any(match.hits for match in found) else None
 
     def _readings(self, free_text: bool, has_dois: bool, named: bool) -> Iterator[tuple[str | None, str]]:
         """Each column that the lists may refer to, with their form. The first is taken if none matches."""
-        table, examples, columns = self._table, self._ids, list(self._ids)
-        dois = [name for name in columns if matches(examples[name], f".*{_DOI}.*").any()]
+        examples = {name: sample(ids, 100) for name, (_, ids) in self._ids.items()}
+        dois = [name for name in examples if matches(examples[name], f".*{_DOI}.*").any()]
         if has_dois:
-            yield from ((name, "dois" if free_text else "ids") for name in dois or columns[:1])
+            yield from ((name, "dois" if free_text else "ids") for name in dois or [self._id_column])
         if free_text and named:
-            yield from ((name, "titles") for name in fields.named(table.columns, fields.TITLE)[:1])
+            yield from ((name, "titles") for name in fields.named(self._table.columns, fields.TITLE)[:1])
             yield self._id_column, "phrases"
-        for name in columns:
+        for name in examples:
             # Years and pages in free text would match numbers, as any column's digits would small ones.
             by_chance = r"\d+" if free_text else "" if named else _SMALL_NUMBER
             if not (has_dois and name in dois) and not matches(examples[name], by_chance).all():
@@ -294,7 +301,7 @@ class _Probe:
     def _hits(self, cells: Cells, column: str | None, form: str) -> tuple[int, float]:
         """How many listed ids name another row, and what share of all they are."""
         rows, some = spread(cells, _PROBED_LISTS)
-        id_rows, ids = spread(id_strings(self._table, column), _PROBED_IDS)
+        id_rows, ids = self._ids.get(column) or spread(id_strings(self._table, column), _PROBED_IDS)
         lists = read_lists(some, form)
         found = rows_of(lists.ids, _title_keys(ids) if form == "titles" else ids)
         own = id_rows[found[found >= 0]] == rows[lists.rows[found >= 0]]
