@@ -174,13 +174,21 @@ class _Reader:
         assert self._opened.graph is not None
         graph = self._opened.graph()
         has_links = graph.references is not None or (graph.id_column is not None and graph.edge_count)
-        kept = ("link_ids", "roles", "roles_are_default", "name", "id_column", "label_column")
-        documents = edgeless(
-            graph.ids, graph.columns, graph.labels, **{key: getattr(graph, key) for key in kept}
-        )
-        documents = replace(documents, references=graph.links() if has_links else None)
+        links = graph.links() if has_links else None
         for start in range(0, graph.node_count, CHUNK_ROWS):
-            yield documents.take(np.arange(start, min(start + CHUNK_ROWS, graph.node_count)))
+            rows = slice(start, start + CHUNK_ROWS)  # unlike `Graph.take`, a slice copies nothing
+            yield edgeless(
+                graph.ids[rows],
+                tuple(column.take(rows) for column in graph.columns),
+                graph.labels.take(rows),
+                references=links and links.take(rows),
+                link_ids=None if graph.link_ids is None else graph.link_ids[rows],
+                roles=None if graph.roles is None else graph.roles[rows],
+                roles_are_default=graph.roles_are_default,
+                name=graph.name,
+                id_column=graph.id_column,
+                label_column=graph.label_column,
+            )
 
     def _edge_references(self, chunk: Graph) -> References:
         """The chunk's links in the edge tables, and in its own column if the user has named that too."""

@@ -91,7 +91,8 @@ def _shared_key(main: Table, other: Table, options: ReadOptions) -> tuple[str, s
         return [name for name in dict.fromkeys(names) if name and not is_index_name(name)]
 
     pairs = [(one, own) for one in keys(main) for own in keys(other) if one == own or own not in main.columns]
-    titles = list(product(*(fields.named(table.columns, fields.TITLE)[:1] for table in (main, other))))
+    title, own_title = (fields.named(table.columns, fields.TITLE)[:1] for table in (main, other))
+    titles = list(product(title, own_title))
     for candidates in (pairs, titles):
         found = {pair: _rows_in(main, other, pair) for pair in candidates}
         counts = {pair: len(np.unique(rows[rows >= 0])) for pair, rows in found.items()}

@@ -167,7 +167,7 @@ def merged(parts: Sequence[References]) -> References:
     """The same documents' links from several places, with only the ids that they use."""
     cites = sparse.hstack([part.cites for part in parts], format="csr")
     cited_by = sparse.hstack([part.cited_by for part in parts], format="csr")
-    used = np.union1d(cites.indices, cited_by.indices)
+    used = np.flatnonzero(np.bincount(np.concatenate([cites.indices, cited_by.indices])))
     codes, ids = encoded(take(joined([chunked(part.ids) for part in parts]), used))
     places = pair_matrix(used, codes, (cites.shape[1], len(ids)))
     return References(ids, (cites @ places).sorted_indices(), (cited_by @ places).sorted_indices())
@@ -272,8 +272,9 @@ class _Probe:
         if not plausible and not given:
             return None
         free_text = matches(words, r"\D*").sum() > 0.2 * len(words)
+        has_dois = bool(matches(words, f".*{_DOI}.*").any())
         found = []
-        for ids, form in self._readings(free_text, matches(words, f".*{_DOI}.*").any(), named):
+        for ids, form in self._readings(free_text, has_dois, named):
             if ids == name:
                 continue
             hits, share = self._hits(cells, ids, form)
