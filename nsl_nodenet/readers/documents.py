@@ -21,7 +21,7 @@ from nsl_nodenet.readers.tables.cells import Cells, as_objects, chunked, spelled
 from nsl_nodenet.readers.tables.conform import conform, schema_columns, schema_labels
 from nsl_nodenet.readers.tables.edges import read_edges
 from nsl_nodenet.readers.tables.headers import HeaderClues
-from nsl_nodenet.readers.tables.ids import document_id_column, id_strings, is_index_name, rows_of
+from nsl_nodenet.readers.tables.ids import comparable, document_id_column, id_strings, is_index_name
 from nsl_nodenet.readers.tables.joins import same_layout
 from nsl_nodenet.readers.tables.labels import array_labels
 from nsl_nodenet.readers.tables.links import document_references, link_names, merged
@@ -108,6 +108,7 @@ class _Reader:
         self._classes = classes
         self._notes = list(opened.notes)
         self._edges: References | None = None
+        self._edge_rows: dict[str, int] = {}
         self.done = 0
 
     def chunks(self) -> Iterator[Graph]:
@@ -195,7 +196,11 @@ class _Reader:
         names = [chunked(from_strings(ids)) for ids in (chunk.ids, chunk.link_ids) if ids is not None]
         if self._edges is None:
             self._edges = self._read_edges(chunk, joined(names))
-        found = [self._edges.take(rows_of(ids, chunked(self._edges.ids))) for ids in names]
+            # Arrow would index all these ids again for each chunk.
+            keys = comparable(chunked(self._edges.ids)).to_pylist()
+            self._edge_rows = {key: row for row, key in enumerate(keys)}
+        rows = ([self._edge_rows.get(key, -1) for key in comparable(ids).to_pylist()] for ids in names)
+        found = [self._edges.take(np.array(some, int)) for some in rows]
         # Without ids, an edge's target is a training document's row, and not one of these.
         if not chunk.id_column and chunk.ids[0] == str(self.done + self._schema.links.first_row):
             found = [replace(one, cited_by=sparse.csr_array(one.cites.shape, dtype=bool)) for one in found]

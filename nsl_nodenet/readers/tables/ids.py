@@ -187,8 +187,8 @@ def _match_texts(ends: Cells, ids: Cells) -> tuple[np.ndarray, pa.Array]:
     if not unknown.any():
         return codes, from_strings([])
     places, spellings = encoded(take(ends, unknown))
-    keys = _comparable(chunked(spellings))
-    rows = _positions(keys, _comparable(ids))
+    keys = comparable(chunked(spellings))
+    rows = _positions(keys, comparable(ids))
     outside = np.flatnonzero(rows < 0)
     numbers, _ = encoded(take(keys, outside))
     rows[outside] = len(ids) + numbers
@@ -200,8 +200,8 @@ def _positions(values: Cells, among: Cells) -> np.ndarray:
     return as_numbers(pc.index_in(values, among), np.int32, -1)
 
 
-def _comparable(ids: Cells) -> Cells:
-    """Also joins accents to their letters, which macOS stores apart."""
+def comparable(ids: Cells) -> Cells:
+    """Normalised, and with accents joined to their letters, which macOS stores apart."""
     if len(ids) and not pc.all(pc.string_is_ascii(ids)).as_py():
         ids = map_distinct(ids, lambda one: unicodedata.normalize("NFC", one))
     return normalise(ids.cast(pa.large_string()))
