@@ -163,7 +163,7 @@ def links(work: Path, args: argparse.Namespace) -> None:
     for name, graph in (("word vectors", cora), ("title and abstract", text)):
         fitted = NodeNet().fit(graph)
         folder, model = fitted.export(work / name), fitted.model_
-        arrays = feed(model_inputs(model), [column.take(slice(1)) for column in graph.columns], compact=False)
+        arrays = feed(model_inputs(model), [column.take(slice(1)) for column in graph.columns])
         known = graph.ids[model.links.find(graph.ids) >= 0]
         arrays["links"] = np.array([" ".join(rng.choice(known, LINKS, replace=False))], object)
         calls = {

@@ -45,7 +45,9 @@ class Rules:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        rewrites = {name: tuple(map(tuple, each)) for name, each in stored.items() if isinstance(each, list)}
+        """JSON gives lists, and rewrites must be tuples to serve as the key of a cache."""
+        lists = [name for name, each in stored.items() if isinstance(each, list)]
+        rewrites: dict[str, Any] = {name: tuple(map(tuple, stored[name])) for name in lists}
         return cls(**stored | rewrites)
 
 

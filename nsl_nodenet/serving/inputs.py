@@ -56,7 +56,8 @@ def model_inputs(model: "Model") -> tuple[Input, ...]:
 
 def signature_inputs(model: "Model") -> dict[str, dict[str, TensorSpec]]:
     """What each of the model's predict signatures takes."""
-    dense, compact = {}, {}
+    dense: dict[str, TensorSpec] = {}
+    compact: dict[str, TensorSpec] = {}
     for spec, name, parts in model_inputs(model):
         shape = (None, spec.width) if spec.kind is Kind.MATRIX else (None,)
         dense[name] = TensorSpec(object if spec.kind.holds_strings else np.float32, shape)
@@ -114,7 +115,7 @@ def feed(
     inputs: Sequence[Input], columns: Sequence[Column], *, compact: bool = False
 ) -> dict[str, np.ndarray]:
     """The arrays that a signature takes for these rows; with `compact`, that a sparse signature takes."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for names, column in zip(inputs, columns, strict=True):
         if compact and names.compact:
             arrays.update(zip(names.compact, padded(sparse.csr_array(column.values)), strict=True))

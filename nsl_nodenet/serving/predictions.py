@@ -156,7 +156,7 @@ def _labels(
         best = probabilities.argmax(axis=1)
         label, confidence = names.take(from_numbers(best)), probabilities[np.arange(len(best)), best]
     if options.precision or (options.threshold and not multi):
-        label = pc.if_else(from_numbers(decided.any(axis=1)), label, pa.nulls(len(label), label.type))
+        label = pc.if_else(from_numbers(decided.sum(axis=1) > 0), label, pa.nulls(len(label), label.type))
     return {"label": label, "confidence": from_numbers(confidence)}
 
 

@@ -120,8 +120,6 @@ def test_the_export_stands_alone_and_the_documented_client_gets_the_models_answe
 
     page = (Path(__file__).parents[2] / "docs/tf-serving.md").read_text(encoding="utf-8")
     client = re.search(r"```python\n(import numpy.*?)```", page, re.DOTALL)[1]
-    if not hasattr(tokenizers.Tokenizer, "compile"):
-        client = client.replace(".compile()", "")
     names = {"title": columns[0].values[0], "abstract": columns[1].values[0]}
     exec(client.replace("saved_models/papers/1", Path(exported.path).as_posix()), names)
     found = exported.call("serving_default", **{name: [value] for name, value in names["instance"].items()})

@@ -119,7 +119,7 @@ def test_a_model_of_format_1_predicts_as_its_saved_model_does(table, format_1):
     signatures = (kept := tf.saved_model.load(str(format_1))).signatures
     (sample,) = json.loads((format_1 / "sample_response.json").read_text())["predictions"]
     model = load(format_1.rename(format_1.with_name("thèse [2024]")))
-    inputs = tf.nest.map_structure(tf.constant, feed(model_inputs(model), table.graph.columns, compact=False))
+    inputs = tf.nest.map_structure(tf.constant, feed(model_inputs(model), table.graph.columns))
     probabilities = model.predict_proba(table.graph)
     np.testing.assert_allclose(probabilities[0], sample["probabilities"], atol=1e-5)
     np.testing.assert_allclose(
