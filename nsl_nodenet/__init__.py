@@ -3,6 +3,7 @@
 Names are imported on first use, so importing the package does not import TensorFlow.
 """
 
+# ruff: noqa: F401 (the imports are for editors and type checkers)
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -60,35 +61,7 @@ _MODULES = {
     "train": "api.publishing",
 }
 
-__all__ = [
-    "MLP",
-    "Adjacency",
-    "Encoder",
-    "Graph",
-    "GraphConvolution",
-    "GraphRegularization",
-    "InputError",
-    "Model",
-    "NodeNet",
-    "Readout",
-    "__version__",
-    "build_graph",
-    "compare",
-    "dataset",
-    "diagnose",
-    "graph_config",
-    "load",
-    "nsl",
-    "pack",
-    "pack_nbrs",
-    "plot_comparison",
-    "plot_losses",
-    "read_graph",
-    "serving_commands",
-    "similar",
-    "to_tensor",
-    "train",
-]
+__all__ = ["InputError", "__version__", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

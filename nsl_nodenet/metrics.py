@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from nsl_nodenet.progress import printable
+
 CALIBRATION_BINS = 10
 Z_95 = 1.959964
 # The smaller of two classes is rare below this share, and accuracy then says little.
@@ -70,10 +72,11 @@ class Scores:
         return replace(cls(**stored | intervals), per_class=per_class)
 
     def class_table(self) -> str:
-        width = max(len("class"), *(len(row.name) for row in self.per_class))
+        names = [printable(row.name) for row in self.per_class]
+        width = max(map(len, ["class", *names]))
         rows = (
-            f"{row.name:<{width}}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {row.support:8,}"
-            for row in self.per_class
+            f"{name:<{width}}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f1:5.3f}  {row.support:8,}"
+            for name, row in zip(names, self.per_class, strict=True)
         )
         return "\n".join([f"{'class':<{width}}  precision  recall     F1     nodes", *rows])
 

@@ -1,4 +1,4 @@
-"""What the user sees on stderr while work goes on: notes and progress bars."""
+"""What the user sees while work goes on: notes and progress bars."""
 
 import logging
 import sys
@@ -19,6 +19,11 @@ log.setLevel(logging.INFO)
 log.propagate = False
 
 
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a name from the data cannot steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
 def progress_bar(description: str, total: int | None, unit: str) -> Any:
     """A tqdm bar for terminals and notebooks. It stays hidden in logs, when quiet, and for quick jobs."""
     with warnings.catch_warnings():
@@ -29,5 +34,6 @@ def progress_bar(description: str, total: int | None, unit: str) -> Any:
     if not log.isEnabledFor(logging.INFO):
         options = {"disable": True}
     elif type(sys.stdout).__module__.startswith("ipykernel"):
-        options = {"file": sys.stdout}  # a notebook is no terminal, and paints stderr as an error
+        # A notebook paints stderr as an error, and cannot move the cursor between two bars.
+        options = {"file": sys.stdout, "position": 0}
     return tqdm(desc=description, total=total, unit=unit, leave=False, delay=0.5, **options)

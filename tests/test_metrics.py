@@ -79,3 +79,9 @@ def test_a_paired_difference_by_hand():
 def test_a_few_documents_give_a_wide_interval():
     truth = np.eye(3, dtype=bool)
     assert paired_difference(np.roll(truth, 1, axis=1), truth, truth, multi=False).high > -0.2
+
+
+def test_a_class_name_cannot_steer_the_terminal():
+    truth = np.eye(2, dtype=bool)
+    table = score(truth.astype(float), truth, ("two\nlines", "\x1b[2J"), False).class_table()
+    assert [line.split()[0] for line in table.split("\n")] == ["class", r"two\nlines", r"\x1b[2J"]

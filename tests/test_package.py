@@ -41,11 +41,12 @@ def test_a_mistyped_command_line_exits_with_status_2(words, capsys):
     assert exit.value.code == 2 and "error: " in capsys.readouterr().err
 
 
-def test_a_mistyped_flag_gets_one_line_with_the_nearest(capsys):
+@pytest.mark.parametrize(("typed", "meant"), [("--labels", "--label"), ("--epochs", "--steps")])
+def test_a_mistyped_flag_gets_one_line_with_the_nearest(typed, meant, capsys):
     with pytest.raises(SystemExit):
-        main(["train", "demo", "--labels", "topic"])
+        main(["train", "demo", typed, "3"])
     (line,) = capsys.readouterr().err.splitlines()
-    assert "--labels" in line and "did you mean --label?" in line
+    assert typed in line and f"did you mean {meant}?" in line
 
 
 def test_another_keras_backend_is_refused_with_the_fix(monkeypatch):

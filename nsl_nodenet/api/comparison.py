@@ -6,20 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from nsl_nodenet.api.comparison_table import Comparison, Trial
-from nsl_nodenet.api.held_out import (
-    SITUATIONS,
-    Predicted,
-    fit_decisions,
-    labelled_rows,
-    predict_held_out,
-    score_held_out,
-)
-from nsl_nodenet.api.methods import METHODS
+from nsl_nodenet.api.held_out import assess, assess_baseline, labelled_rows, scores_of
+from nsl_nodenet.api.methods import LINEAR, METHODS
 from nsl_nodenet.api.sources import open_source
 from nsl_nodenet.errors import InputError, option
 from nsl_nodenet.graph import Role, Split, SplitOptions, make_split
 from nsl_nodenet.progress import progress_bar
-from nsl_nodenet.serving.decisions import Decisions
 from nsl_nodenet.training import baselines
 from nsl_nodenet.training.settings import RECIPES, Settings
 from nsl_nodenet.training.sources import InMemory, NodeSource
@@ -65,28 +57,14 @@ def compare(
 
 
 def _trial(method: str, source: NodeSource, split: Split, seed: int, links: bool) -> Trial:
-    # TensorFlow loads only once the input has proved usable.
-    from nsl_nodenet.training.fitting import train
-
-    recipe, labels = method.removesuffix("-shuffled"), source.graph.labels
+    if method not in LINEAR:  # TensorFlow loads only for a method that needs it, and before its clock starts
+        from nsl_nodenet.training.fitting import train
+    recipe = method.removesuffix("-shuffled")
     if recipe != method:
         source = InMemory(baselines.shuffled(source.graph, seed))
     began = time.perf_counter()
     if recipe in RECIPES:
-        trained = train(source, split, Settings(recipe, links=links), seed=seed)
-        predicted = predict_held_out(trained.model, trained.in_graph, source, split)
-        classes = trained.model.classes
-        decisions = fit_decisions(trained.validation, {}, classes, labels)
+        _, tests = assess(train(source, split, Settings(recipe, links=links), seed=seed), source, split)
     else:
-        predicted = {
-            name: Predicted(*pair) for name, pair in baselines.baseline(method, source, split, seed).items()
-        }
-        classes, decisions = labels.classes, Decisions()
-    seconds = time.perf_counter() - began
-    scores = {
-        name: score_held_out(predicted[name], classes, decisions, labels, split).scores
-        if name in predicted
-        else None
-        for name in SITUATIONS
-    }
-    return Trial(method, seed, seconds, scores)
+        tests = assess_baseline(baselines.baseline(method, source, split, seed), source.graph.labels, split)
+    return Trial(method, seed, time.perf_counter() - began, scores_of(tests))

@@ -29,12 +29,10 @@ class Gain(NamedTuple):
     high: float | None
 
     def __str__(self) -> str:
-        interval = (
-            ""
-            if self.low is None
-            else f" (95% interval {100 * self.low:+.1f} to {100 * (self.high or 0):+.1f})"
-        )
-        return f"{100 * self.mean:+.1f} points{interval}"
+        points = f"{100 * self.mean:+.1f} points"
+        if self.low is None or self.high is None:
+            return points
+        return f"{points} (95% interval {100 * self.low:+.1f} to {100 * self.high:+.1f})"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,17 +56,18 @@ class Comparison:
         scores = (trial.scores[nodes] for trial in self.trials if trial.method == method)
         return np.array([each.micro_f1 for each in scores if each])
 
-    def _answers(self, method: str, nodes: str) -> np.ndarray:
-        """A method that takes no links answers a linked document from its content."""
-        own = self.accuracies(method, nodes)
-        return self.accuracies(method, "new") if nodes == "new_linked" and not len(own) else own
+    def _by_seed(self, method: str, nodes: str) -> pd.Series:
+        """A model that takes no links answers a linked document from its content."""
+        fallback = "new" if nodes == "new_linked" else nodes
+        scores = {t.seed: t.scores[nodes] or t.scores[fallback] for t in self.trials if t.method == method}
+        return pd.Series({seed: each.micro_f1 for seed, each in scores.items() if each}, dtype=float)
 
     def gain(self, method: str, over: str, nodes: str) -> Gain:
-        differences = self._answers(method, nodes) - self._answers(over, nodes)
+        differences = (self._by_seed(method, nodes) - self._by_seed(over, nodes)).dropna()
         mean = float(differences.mean())
         if len(differences) < 2:
             return Gain(mean, None, None)
-        margin = float(stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences))
+        margin = float(stats.t.ppf(0.975, len(differences) - 1) * differences.sem())
         return Gain(mean, mean - margin, mean + margin)
 
     def table(self) -> pd.DataFrame:
@@ -89,7 +88,7 @@ class Comparison:
         verdicts = {}
         for nodes in SITUATIONS:
             if rivals and len(self.accuracies("auto", nodes)):
-                rival = max(rivals, key=lambda method: self._answers(method, nodes).mean())
+                rival = max(rivals, key=lambda method: self._by_seed(method, nodes).mean())
                 gain = self.gain("auto", rival, nodes)
                 verdicts[nodes] = {"verdict": self._verdict(gain, nodes), "against": rival, "gain": gain}
         return verdicts
@@ -122,11 +121,9 @@ class Comparison:
 
     def _readable(self) -> pd.DataFrame:
         def cell(mean: float, spread: float) -> str:
-            return (
-                "-"
-                if np.isnan(mean)
-                else f"{mean:.1%}" + ("" if np.isnan(spread) else f" ± {100 * spread:.1f}")
-            )
+            if np.isnan(spread):
+                return "-" if np.isnan(mean) else f"{mean:.1%}"
+            return f"{mean:.1%} ± {100 * spread:.1f}"
 
         table = self.table()
         columns = {

@@ -102,8 +102,8 @@ def _is_bare_matrix(table: pd.DataFrame) -> bool:
 
 
 def _holds_texts(documents: Any) -> bool:
-    if not isinstance(documents, list | tuple | np.ndarray | pd.Series) or not len(documents):
+    """Some texts may be missing, and one may happen to be the name of a file."""
+    if not isinstance(documents, list | tuple | np.ndarray | pd.Series):
         return False
-    # A list of files is a source of its own, and documents are not files.
-    first = next(iter(documents))
-    return isinstance(first, str) and not os.path.exists(first)  # noqa: PTH110 (a text may be no valid path)
+    # A list of files is a source of its own. Path.exists would raise for a text that is no valid path.
+    return any(isinstance(each, str) and not os.path.exists(each) for each in documents)  # noqa: PTH110

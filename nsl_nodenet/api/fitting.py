@@ -7,26 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from nsl_nodenet.api import lineage
-from nsl_nodenet.api.held_out import (
-    MLP_ALONE,
-    SITUATIONS,
-    HeldOut,
-    Predicted,
-    beyond_chance,
-    fit_decisions,
-    headline,
-    labelled_rows,
-    of_later_classes,
-    predict_held_out,
-    score_held_out,
-)
+from nsl_nodenet.api import held_out, lineage
 from nsl_nodenet.api.history import history_of
-from nsl_nodenet.api.summary import describe_split
-from nsl_nodenet.errors import InputError, option
-from nsl_nodenet.graph import Graph, Role, Split, SplitOptions, make_split
+from nsl_nodenet.graph import Graph, Split
 from nsl_nodenet.metrics import Scores
-from nsl_nodenet.progress import log
 from nsl_nodenet.serving.drift import Usual
 from nsl_nodenet.serving.model import Model
 from nsl_nodenet.training.settings import Settings
@@ -47,31 +31,13 @@ class Fit:
     model: Model
     source: NodeSource
     split: Split
-    tests: dict[str, HeldOut]
+    tests: dict[str, held_out.HeldOut]
     history: pd.DataFrame
     features: Features
 
     @property
     def scores(self) -> dict[str, Scores | None]:
-        return {
-            name: self.tests[name].scores if name in self.tests else None for name in (*SITUATIONS, MLP_ALONE)
-        }
-
-
-def deal(source: NodeSource, options: SplitOptions, continued: Model | None, rival: Model | None) -> Split:
-    """The split, arranged around what a continued model knows and for a fair test against a `rival`."""
-    split = make_split(source.graph, options)
-    if continued is not None:
-        split = lineage.keep_earlier_roles(split, source, options, continued)
-    if rival is not None:
-        split = lineage.for_comparison(split, source, rival)
-        if not len(labelled_rows(source.graph.labels, split, Role.TEST, Role.NEW)):
-            raise InputError(
-                f"{option('if_better', True)} needs held-out documents to compare on, and there are none. "
-                f"Add labelled documents, or give a {option('test_size')} above 0."
-            )
-    log.info(f"Split: {describe_split(split)}")
-    return split
+        return held_out.scores_of(self.tests)
 
 
 def fit(
@@ -82,35 +48,29 @@ def fit(
 
     began, graph = time.perf_counter(), source.graph
     trained = train(source, split, settings, seed=seed, warm_start=continued, **training)
-    model = trained.model
-    predicted = predict_held_out(model, trained.in_graph, source, split)
-    decisions = fit_decisions(trained.validation, predicted, model.classes, graph.labels)
-    tests = {
-        name: score_held_out(each, model.classes, decisions, graph.labels, split)
-        for name, each in predicted.items()
-    }
-    checked = [tests[name]] if (name := headline(tests)) else []
-    if name := headline(trained.validation):
-        answers = Predicted(*trained.validation[name], name)
-        checked.append(score_held_out(answers, model.classes, decisions, graph.labels, split))
-    usual = Usual.fit(model, graph, source.chunks, split)
+    decisions, tests = held_out.assess(trained, source, split)
+    evidence = [tests[name]] if (name := held_out.headline(tests)) else []
+    if name := held_out.headline(trained.validation):
+        answers = held_out.Predicted(*trained.validation[name], name)
+        evidence.append(held_out.scored(answers, trained.model.classes, decisions, graph.labels, split))
+    usual = Usual.fit(trained.model, graph, source.chunks, split)
 
     if finishes := split.dealt and settings.refit:
-        del model, predicted  # on a large graph they take much memory
         trained = trained.finished()
     known = lineage.known_documents(source, split, trained.in_graph, finishes, continued)
-    model = replace(trained.model, known=known, decisions=decisions, usual=usual)
-    done = Fit(model, source, split, tests, history_of(trained.runs), trained.features)
+    scores = held_out.scores_of(tests)
     card = {
         "data": _data_card(graph, split),
         "settings": asdict(settings.resolved()) | trained.chosen | {"seed": seed},
         "fit_seconds": time.perf_counter() - began,
         "learnt_held_out": finishes,
-        "beyond_chance": beyond_chance(checked),
-        "accuracy": {name: each and each.accuracy for name, each in done.scores.items() if name != MLP_ALONE},
-        "scores": {name: each and each.to_json() for name, each in done.scores.items()},
+        "beyond_chance": held_out.beyond_chance(evidence),
+        "accuracy": {name: getattr(scores[name], "accuracy", None) for name in held_out.SITUATIONS},
+        "scores": {name: each and each.to_json() for name, each in scores.items()},
     }
-    return replace(done, model=replace(model, card=card)), trained.discard_checkpoint
+    model = replace(trained.model, known=known, decisions=decisions, usual=usual, card=card)
+    done = Fit(model, source, split, tests, history_of(trained.runs), trained.features)
+    return done, trained.discard_checkpoint
 
 
 def _data_card(graph: Graph, split: Split) -> dict[str, Any]:
@@ -122,6 +82,6 @@ def _data_card(graph: Graph, split: Split) -> dict[str, Any]:
         "multi_label": graph.labels.multi,
         "edge_rows": asdict(graph.edge_counts),
         "split": {"method": split.method} | split.counts,
-        "new_of_later_classes": int(of_later_classes(graph.labels, split).sum()),
+        "new_of_later_classes": int(held_out.of_later_classes(graph.labels, split).sum()),
         "notes": list(graph.notes),
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from nsl_nodenet.serving.model import Model
 from nsl_nodenet.serving.network import to_probabilities
 from nsl_nodenet.training.data import links_to
 from nsl_nodenet.training.sources import NodeSource
+
+if TYPE_CHECKING:
+    from nsl_nodenet.training.fitting import Trained
 
 SITUATIONS = {"in_graph": "in-graph", "new_linked": "new, with links", "new": "new, content alone"}
 # The in-graph nodes again, as the exported network answers for them without the graph.
@@ -45,22 +48,40 @@ def labelled_rows(labels: Labels, split: Split, *roles: Role) -> np.ndarray:
     return rows[labels.known[rows]]
 
 
-def predict_held_out(
-    model: Model, in_graph: np.ndarray | None, source: NodeSource, split: Split
-) -> dict[str, Predicted]:
-    """By situation, for those that the split holds out nodes for.
-
-    Args:
-        in_graph: The graph's answer for every node. Without one, the network's own stands for it.
-    """
-    predicted = {}
-    if len(rows := labelled_rows(source.graph.labels, split, Role.TEST)):
+def assess(trained: "Trained", source: NodeSource, split: Split) -> tuple[Decisions, dict[str, HeldOut]]:
+    """The model's decisions, and how it fares with them in each situation that has held-out nodes."""
+    model, labels, predicted = trained.model, source.graph.labels, {}
+    if len(rows := labelled_rows(labels, split, Role.TEST)):
         alone = predict_as_new(model, source, split, rows, linked=False)["new"]
-        graphs = alone if in_graph is None else Predicted(rows, in_graph[rows], "in_graph")
+        graphs = alone if trained.in_graph is None else Predicted(rows, trained.in_graph[rows], "in_graph")
         predicted = {"in_graph": graphs, MLP_ALONE: alone}
-    if len(rows := labelled_rows(source.graph.labels, split, Role.NEW)):
+    if len(rows := labelled_rows(labels, split, Role.NEW)):
         predicted |= predict_as_new(model, source, split, rows, linked=True)
-    return predicted
+
+    def with_truth(rows: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return probabilities, by_name(labels.membership[rows].toarray(), labels.classes, model.classes)
+
+    # Cut-offs come from the validation nodes alone. Test nodes only add to the precision tables.
+    validated, tested = {name: with_truth(*pair) for name, pair in trained.validation.items()}, {}
+    for name in SITUATIONS.keys() & predicted.keys():
+        rows, probabilities, situations = predicted[name]
+        own = np.broadcast_to(situations == name, len(rows))
+        tested[name] = with_truth(rows[own], probabilities[own])
+    decisions = Decisions.fit(validated, labels.multi, tested)
+    tests = {name: scored(each, model.classes, decisions, labels, split) for name, each in predicted.items()}
+    return decisions, tests
+
+
+def assess_baseline(answers: Mapping[str, tuple], labels: Labels, split: Split) -> dict[str, HeldOut]:
+    """From (rows, probabilities over all the graph's classes) by situation."""
+    return {
+        name: scored(Predicted(*pair), labels.classes, Decisions(), labels, split)
+        for name, pair in answers.items()
+    }
+
+
+def scores_of(tests: Mapping[str, HeldOut]) -> dict[str, Scores | None]:
+    return {name: tests[name].scores if name in tests else None for name in (*SITUATIONS, MLP_ALONE)}
 
 
 def predict_as_new(
@@ -94,7 +115,7 @@ def of_later_classes(labels: Labels, split: Split) -> np.ndarray:
     return later & (later.sum() < len(labelled_rows(labels, split, Role.NEW)))
 
 
-def score_held_out(
+def scored(
     predicted: Predicted, classes: tuple[str, ...], decisions: Decisions, labels: Labels, split: Split
 ) -> HeldOut:
     """`classes` are those of the probabilities. One that training never saw counts as missed."""
@@ -106,22 +127,6 @@ def score_held_out(
     truth = labels.membership[predicted.rows[kept]].toarray()
     scores = score(probabilities, truth, labels.classes, labels.multi, decided)
     return HeldOut(predicted.rows[kept], probabilities, decided, truth, scores)
-
-
-def fit_decisions(
-    validation: Mapping[str, tuple], tests: Mapping[str, Predicted], classes: tuple[str, ...], labels: Labels
-) -> Decisions:
-    """From (rows, probabilities) by situation. Test nodes only add to the precision tables."""
-
-    def measured(rows: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return probabilities, by_name(labels.membership[rows].toarray(), labels.classes, classes)
-
-    tested = {}
-    for name in SITUATIONS.keys() & tests.keys():
-        rows, probabilities, situations = tests[name]
-        own = np.broadcast_to(situations == name, len(rows))
-        tested[name] = measured(rows[own], probabilities[own])
-    return Decisions.fit({name: measured(*pair) for name, pair in validation.items()}, labels.multi, tested)
 
 
 def beyond_chance(parts: Iterable[HeldOut]) -> float:

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from nsl_nodenet import storage
-from nsl_nodenet.errors import InputError
-from nsl_nodenet.graph import Graph, Role, Split, SplitOptions
+from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.graph import Graph, Role, Split, SplitOptions, make_split
 from nsl_nodenet.graph.copies import Contents, string_digests
 from nsl_nodenet.progress import log
 from nsl_nodenet.serving.known import KnownDocuments, find
@@ -40,6 +40,25 @@ def known_documents(
         learnt |= _earlier_roles(graph, contents, earlier) == Role.TRAIN
     inherited = None if earlier is None else earlier.known
     return KnownDocuments.of(graph.ids, contents, roles, learnt, answers, roles != Role.NEW, inherited)
+
+
+def deal(source: NodeSource, options: SplitOptions, continued: Model | None, rival: Model | None) -> Split:
+    """The split, arranged around what a continued model knows and for a fair test against a `rival`."""
+    split, labels = make_split(source.graph, options), source.graph.labels
+    if continued is not None:
+        split = keep_earlier_roles(split, source, options, continued)
+    if rival is not None:
+        split = for_comparison(split, source, rival)
+        if not labels.known[split.rows(*_HELD_OUT)].any():
+            raise InputError(
+                f"{option('if_better', True)} needs held-out documents to compare on, and there are none. "
+                f"Add labelled documents, or give a {option('test_size')} above 0."
+            )
+    # The newest documents are held out with or without a label, but only those with one test anything.
+    counts = replace(split, roles=np.where(labels.known, split.roles, Role.UNLABELLED)).counts
+    titles = {"test": "test in the graph", "new": "test as new documents"}
+    log.info("Split: " + ", ".join(f"{n:,} {titles.get(role, role)}" for role, n in counts.items() if n))
+    return split
 
 
 def keep_earlier_roles(split: Split, source: NodeSource, options: SplitOptions, earlier: Model) -> Split:
@@ -126,6 +145,5 @@ def _is_stratified(roles: np.ndarray, codes: np.ndarray) -> bool:
     """Whether every class has its exact share of each role, as it had when those row numbers were dealt."""
     counts = np.zeros((len(Role), codes.max(initial=0) + 2))
     np.add.at(counts, (roles, codes), 1)
-    return bool(
-        (abs(counts - np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(len(roles), 1)) < 2).all()
-    )
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(len(roles), 1)
+    return bool((abs(counts - expected) < 2).all())

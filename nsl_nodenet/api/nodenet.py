@@ -2,16 +2,16 @@
 
 import html
 import os
-from dataclasses import fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
-from nsl_nodenet.api import estimator_inputs, fitting, history
+from nsl_nodenet.api import estimator_inputs, fitting, history, lineage
 from nsl_nodenet.api.report.page import Report
 from nsl_nodenet.api.report.plots import Plot, loss_charts
 from nsl_nodenet.api.sources import open_source
@@ -29,6 +29,7 @@ class NotTrainedError(InputError, NotFittedError):
     """Both this package's callers and scikit-learn's can catch it."""
 
 
+@dataclass(eq=False, repr=False)
 class NodeNet(ClassifierMixin, BaseEstimator):
     """A scikit-learn classifier that learns from a graph and predicts without one.
 
@@ -47,45 +48,33 @@ class NodeNet(ClassifierMixin, BaseEstimator):
         strategy: A tf.distribute strategy. By default TF_CONFIG's cluster, or all local GPUs.
     """
 
-    def __init__(
-        self,
-        recipe: str = Settings.recipe,
-        *,
-        hidden: Any = None,
-        dropout: float | None = None,
-        batch_norm: bool | None = None,
-        alpha: Any = None,
-        distance: str | None = None,
-        layer: str = Settings.layer,
-        scaling: str | None = None,
-        class_weight: str = Settings.class_weight,
-        steps: int | None = None,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        batch_size: int | None = None,
-        refit: bool = Settings.refit,
-        tune: float = Settings.tune,
-        links: bool = Settings.links,
-        text_model: str | None = None,
-        split: str | None = None,
-        test_size: float = SplitOptions.test_size,
-        validation_size: float = SplitOptions.validation_size,
-        labelled: float | None = None,
-        seed: int = SplitOptions.seed,
-        base_model: Any = None,
-        continue_from: str | os.PathLike[str] | None = None,
-        checkpoint: str | os.PathLike[str] | None = None,
-        strategy: Any = None,
-    ) -> None:
-        self.recipe, self.hidden, self.dropout, self.batch_norm = recipe, hidden, dropout, batch_norm
-        self.alpha, self.distance, self.layer, self.scaling = alpha, distance, layer, scaling
-        self.class_weight, self.steps, self.learning_rate = class_weight, steps, learning_rate
-        self.weight_decay, self.batch_size, self.refit, self.tune = weight_decay, batch_size, refit, tune
-        self.links, self.text_model = links, text_model
-        self.split, self.test_size, self.validation_size = split, test_size, validation_size
-        self.labelled, self.seed = labelled, seed
-        self.base_model, self.continue_from = base_model, continue_from
-        self.checkpoint, self.strategy = checkpoint, strategy
+    recipe: str = Settings.recipe
+    _: KW_ONLY
+    hidden: Any = None
+    dropout: float | None = None
+    batch_norm: bool | None = None
+    alpha: Any = None
+    distance: str | None = None
+    layer: str = Settings.layer
+    scaling: str | None = None
+    class_weight: str = Settings.class_weight
+    steps: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    batch_size: int | None = None
+    refit: bool = Settings.refit
+    tune: float = Settings.tune
+    links: bool = Settings.links
+    text_model: str | None = None
+    split: str | None = None
+    test_size: float = SplitOptions.test_size
+    validation_size: float = SplitOptions.validation_size
+    labelled: float | None = None
+    seed: int = SplitOptions.seed
+    base_model: Any = None
+    continue_from: str | os.PathLike[str] | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    strategy: Any = None
 
     def fit(
         self,
@@ -105,29 +94,27 @@ class NodeNet(ClassifierMixin, BaseEstimator):
             rival: A loaded model that this one will be compared with. What it has learnt is not held out.
             reading: The keywords of `read_graph`.
         """
+        for learnt in ("_fit", "_report", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(learnt, None)
         settings = self._settings(links=reading.get("links") is not False)
         options = SplitOptions(self.split, self.test_size, self.validation_size, self.labelled, self.seed)
         continued = None if self.continue_from is None else load(self.continue_from)
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
         self._given_y = y is not None and (edges is not None or estimator_inputs.is_target(y))
         self._given_indicator = self._given_y and estimator_inputs.is_indicator(y)
-        if not self._given_y:
-            edges = edges if y is None else y
-        elif reading.get("label") is not None:
-            raise InputError(
-                "The labels were given twice: as the second argument, and as label. Leave one out."
-            )
-        else:
+        if self._given_y:
+            if reading.get("label") is not None:
+                raise InputError(
+                    "The labels were given twice: as the second argument, and as label. Leave one out."
+                )
             source = estimator_inputs.checked_documents(self, source, fitting=True)
             reading["label"] = estimator_inputs.checked_target(y)
+        elif y is not None:
+            edges = y
 
         opened = open_source(source, edges, stream, options, continued, **reading)
-        split = fitting.deal(opened, options, continued, rival)
-        checkpoint = None if self.checkpoint is None else os.fspath(self.checkpoint)
-        training = {"base_model": self.base_model, "checkpoint": checkpoint, "strategy": self.strategy}
+        split = lineage.deal(opened, options, continued, rival)
+        training = {"base_model": self.base_model, "checkpoint": self.checkpoint, "strategy": self.strategy}
         self._fit, self._discard = fitting.fit(opened, split, settings, options.seed, continued, **training)
-        self._report = Report(self._fit)  # it does no work until it is asked
         return self
 
     def _settings(self, links: bool) -> Settings:
@@ -229,12 +216,10 @@ class NodeNet(ClassifierMixin, BaseEstimator):
 
     def report(self) -> Page:
         """One HTML page on how the model does and why. A notebook displays it, and `.save(path)` keeps it."""
-        check_is_fitted(self)
         return self._report.page
 
     def doubtful_labels(self) -> pd.DataFrame:
         """The labels that look wrong, the most doubtful first."""
-        check_is_fitted(self)
         return self._report.doubts.to_pandas()
 
     def write_tensorboard(self, folder: str | os.PathLike[str]) -> None:
@@ -253,6 +238,10 @@ class NodeNet(ClassifierMixin, BaseEstimator):
         """`export` does this. Call it to give up a fit without exporting it."""
         if discard := self.__dict__.pop("_discard", None):
             discard()
+
+    @cached_property
+    def _report(self) -> Report:
+        return Report(self.fit_)
 
     def _documents(self, source: Any) -> Any:
         return estimator_inputs.checked_documents(self, source, fitting=False) if self._given_y else source

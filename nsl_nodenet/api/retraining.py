@@ -12,7 +12,7 @@ import numpy as np
 
 from nsl_nodenet.api import lineage
 from nsl_nodenet.api.fitting import Fit
-from nsl_nodenet.api.held_out import MLP_ALONE, HeldOut, headline, predict_as_new, score_held_out
+from nsl_nodenet.api.held_out import MLP_ALONE, HeldOut, headline, predict_as_new, scored
 from nsl_nodenet.metrics import Difference, paired_difference, unpaired_difference
 from nsl_nodenet.serving.model import Model
 
@@ -100,10 +100,8 @@ def _answers_of_both(
     test = fit.tests[MLP_ALONE if situation == "in_graph" else situation]
     linked = situation != "in_graph"
     answers = predict_as_new(earlier, fit.source, fit.split, test.rows[unlearnt], linked=linked)
-    theirs = score_held_out(
-        answers.get(situation, answers["new"]), earlier.classes, earlier.decisions, labels, fit.split
-    )
-    return test.decided[unlearnt], theirs
+    theirs = answers.get(situation, answers["new"])
+    return test.decided[unlearnt], scored(theirs, earlier.classes, earlier.decisions, labels, fit.split)
 
 
 def _chance_score(decided: np.ndarray, truth: np.ndarray) -> float:

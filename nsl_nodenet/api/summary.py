@@ -6,7 +6,6 @@ from typing import Any
 
 from nsl_nodenet.api.held_out import MLP_ALONE, SITUATIONS, headline
 from nsl_nodenet.errors import option
-from nsl_nodenet.graph import Split
 from nsl_nodenet.metrics import Scores
 
 BySituation = Mapping[str, Scores | None]
@@ -15,11 +14,6 @@ BySituation = Mapping[str, Scores | None]
 _WIDEST_INTERVAL = 0.2
 _USEFUL_ROC_AUC = 0.7
 _MOST_CLASSES = 40
-
-
-def describe_split(split: Split) -> str:
-    titles = {"test": "test in the graph", "new": "test as new documents"}
-    return ", ".join(f"{count:,} {titles.get(role, role)}" for role, count in split.counts.items() if count)
 
 
 def figure(value: float, multi: bool) -> str:
@@ -33,9 +27,8 @@ def warning(scores: BySituation) -> str | None:
         return None
     fixed = "the commonest labels" if shown.multi else "the largest class"
     own, majority = (figure(value, shown.multi) for value in (shown.micro_f1, shown.majority))
-    verb, chance = (
-        ("may be", ", a gap that chance could explain") if shown.micro_f1 > shown.majority else ("is", "")
-    )
+    ahead = shown.micro_f1 > shown.majority
+    verb, chance = ("may be", ", a gap that chance could explain") if ahead else ("is", "")
     sentence = (
         f"This model {verb} no better than naming {fixed}: it scores {own} against {majority} "
         f"on {shown.count:,} held-out documents{chance}."
@@ -47,12 +40,14 @@ def warning(scores: BySituation) -> str | None:
 
 def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> list[str]:
     """One sentence, and then any on how its figures came about."""
+    method = card["data"]["split"]["method"]
     if (new := scores["new"]) is None:
         if scores["in_graph"] is None:
             return ["No labels were held out, so accuracy was not measured."]
+        remedy = "more labels" if method == "random" else option("split", "random")
         return [
             "This holds for documents that were in the training graph. On new documents expect less; "
-            f"{option('split', 'random')} measures that too."
+            f"{remedy} would measure that too."
         ]
     expected = _roughly(new)
     if (linked := scores["new_linked"]) is not None:
@@ -61,7 +56,7 @@ def what_to_expect(scores: BySituation, card: Mapping[str, Any]) -> list[str]:
     sentences = [f"In production, on documents the model has never seen, expect {measure}{expected}."]
     if any(each and _is_vague(each) for each in (new, linked)):
         sentences.append("Too few were held out to tell more closely.")
-    if card["data"]["split"]["method"] == "time":
+    if method == "time":
         sentences.append(
             "The split was by time: these were the newest documents, with links to older ones only."
         )

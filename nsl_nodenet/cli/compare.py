@@ -5,7 +5,7 @@ import json
 
 from nsl_nodenet.api.methods import METHODS
 from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
-from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords
+from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords, split_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    keywords = split_keywords(args) | source_options(args)
+    keywords = split_keywords(split_options(args)) | source_options(args)
 
     from nsl_nodenet.api.comparison import compare
 

@@ -31,6 +31,8 @@ COMMANDS = {
     "build-graph": "link documents that have no links, by similarity",
     "similar": "suggest which known documents a new one would link to",
 }
+# What other tools call some of our flags.
+_OTHER_NAMES = {"--epochs": "--steps", "--lr": "--learning-rate"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -45,7 +47,8 @@ class Parser(argparse.ArgumentParser):
         args, unknown = self.parse_known_intermixed_args(words)
         if unknown:
             flags = re.findall(r"--[\w-]+", self.format_help())
-            nearest = difflib.get_close_matches(unknown[0].partition("=")[0], flags, n=1, cutoff=0.7)
+            typed = unknown[0].partition("=")[0]
+            nearest = difflib.get_close_matches(_OTHER_NAMES.get(typed, typed), flags, n=1, cutoff=0.7)
             hint = f" (did you mean {nearest[0]}?)" if nearest else ""
             self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
         return args
@@ -57,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(
         prog="nsl-nodenet",
         description="Classify linked documents with a model that needs no graph at inference.",
-        epilog=f"commands:\n{listing}\nTo begin: nsl-nodenet train demo",
+        epilog=f"commands:\n{listing}\nTo begin: nsl-nodenet train demo-export",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=__version__)

@@ -8,7 +8,6 @@ from nsl_nodenet.split_options import SPLIT_METHODS, SplitOptions
 
 
 def add_split_arguments(parser: argparse.ArgumentParser) -> None:
-    defaults = SplitOptions()
     group = parser.add_argument_group("holding out labels")
     group.add_argument(
         "--split",
@@ -17,35 +16,23 @@ def add_split_arguments(parser: argparse.ArgumentParser) -> None:
         "public: the data set's own (default: that of packed records or --split-column, else time if the "
         "documents are dated, else random)",
     )
-    group.add_argument(
-        "--test-size",
-        type=float,
-        default=defaults.test_size,
-        metavar="F",
-        help="share held out, halved between in-graph and new nodes (default: %(default)s)",
-    )
-    group.add_argument(
-        "--validation-size",
-        type=float,
-        default=defaults.validation_size,
-        metavar="F",
-        help="share of the other labels that selects settings (default: %(default)s)",
-    )
+    for flag, meaning in (
+        ("--test-size", "share held out, halved between in-graph and new nodes"),
+        ("--validation-size", "share of the other labels that is used to choose settings"),
+    ):
+        group.add_argument(flag, type=float, metavar="F", help=f"{meaning} (default: %(default)s)")
     group.add_argument("--labelled", type=float, metavar="F", help="train as if only this share had labels")
     group.add_argument(
-        "--seed",
-        type=int,
-        default=defaults.seed,
-        metavar="N",
-        help="fixes every random choice (default: %(default)s)",
+        "--seed", type=int, metavar="N", help="fixes every random choice (default: %(default)s)"
     )
+    parser.set_defaults(**split_keywords(SplitOptions()))
 
 
 def split_options(args: argparse.Namespace) -> SplitOptions:
     return SplitOptions(args.split, args.test_size, args.validation_size, args.labelled, args.seed)
 
 
-def split_keywords(args: argparse.Namespace) -> dict[str, Any]:
-    """The same, checked, as keywords for `NodeNet` and `compare`."""
-    keywords = asdict(split_options(args))
+def split_keywords(options: SplitOptions) -> dict[str, Any]:
+    """As `NodeNet` and `compare` take them, and as the flags are named."""
+    keywords = asdict(options)
     return {"split": keywords.pop("method")} | keywords

@@ -5,7 +5,8 @@ import json
 
 from nsl_nodenet.cli.settings_arguments import add_settings_arguments, given_settings
 from nsl_nodenet.cli.source_arguments import add_source_arguments, source_options
-from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords
+from nsl_nodenet.cli.split_arguments import add_split_arguments, split_keywords, split_options
+from nsl_nodenet.garbage import collector_paused
 
 WITHHELD = 3
 
@@ -31,12 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    keywords = given_settings(args) | split_keywords(args) | source_options(args)
-    own = {
-        name: getattr(args, name) for name in ("out", "if_better", "continue_from", "stream", "tensorboard")
-    }
+    keywords = given_settings(args) | split_keywords(split_options(args)) | source_options(args)
+    own = {name: vars(args)[name] for name in ("out", "if_better", "continue_from", "stream", "tensorboard")}
 
-    from nsl_nodenet.api.publishing import train
+    with collector_paused():  # which saves a sixth of the time that pandas and scikit-learn take to load
+        from nsl_nodenet.api.publishing import train
 
     done = train(args.source, **keywords, **own)
     if args.json:

@@ -39,12 +39,7 @@ def _problems(graph: Graph) -> list[str]:
             f"{where} has {len(present):,} classes for {labelled:,} labelled nodes, like a title or a "
             f"measurement. Choose a column of classes with {label}."
         )
-    if (
-        graph.roles is not None
-        and graph.roles_are_default
-        and labelled
-        and not (graph.roles == Role.TRAIN).any()
-    ):
+    if labelled and graph.roles_are_default and graph.roles is not None and Role.TRAIN not in graph.roles:
         problems.append(
             f"The split of {graph.name} has no training nodes. Mark the rows to learn from as train."
         )
@@ -75,7 +70,7 @@ def diagnose(graph: Graph) -> Diagnosis:
     degrees = np.diff(links.indptr)
     component_count, components = connected_components(links, directed=False)
     sizes, outside = graph.labels.sizes, graph.references
-    labelled_edges, same_class, by_chance = agreement(graph.labels, links)
+    labelled_edges, same_class, by_chance = _agreement(graph.labels, links)
     return Diagnosis(
         name=graph.name,
         nodes=graph.node_count,
@@ -126,7 +121,7 @@ def _summary(column: Column) -> ColumnSummary:
     return ColumnSummary(column.name, str(column.kind), int(empty.sum()), detail)
 
 
-def agreement(labels: Labels, links: sparse.csr_array) -> tuple[int, float | None, float | None]:
+def _agreement(labels: Labels, links: sparse.csr_array) -> tuple[int, float | None, float | None]:
     """Edges between labelled nodes, the share that share a class, and that share for random pairs of ends."""
     edges = sparse.triu(links, format="coo")
     labelled = labels.known[edges.row] & labels.known[edges.col]

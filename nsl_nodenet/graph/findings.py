@@ -7,6 +7,7 @@ from typing import Any
 
 from nsl_nodenet.errors import option
 from nsl_nodenet.graph.edges import EdgeCounts
+from nsl_nodenet.progress import printable
 
 _SHOWN_ROWS = 15
 _CELL_WIDTH = 60
@@ -144,15 +145,13 @@ class Diagnosis:
     def __repr__(self) -> str:
         sections = []
         for title, rows in self._tables().items():
-            cells = [list(map(_printable, row)) for row in rows]
+            cells = [list(map(printable, row)) for row in rows]
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             sections.append(
                 [title, *(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in cells)]
             )
+        wrapper = textwrap.TextWrapper(100, "  - ", "    ", break_long_words=False, break_on_hyphens=False)
         for title, items in self._lists().items():
-            wrapper = textwrap.TextWrapper(
-                100, "  - ", "    ", break_long_words=False, break_on_hyphens=False
-            )
             sections.append([title, *map(wrapper.fill, items)])
         return "\n\n".join("\n".join(lines) for lines in sections)
 
@@ -178,8 +177,3 @@ def _shortened(rows: list[Any]) -> list[tuple[str, ...]]:
     if len(rows) <= _SHOWN_ROWS:
         return shown
     return [*shown, (f"and {len(rows) - _SHOWN_ROWS:,} more", *[""] * (len(rows[0]) - 1))]
-
-
-def _printable(text: str) -> str:
-    """A class's name must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]

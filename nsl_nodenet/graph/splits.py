@@ -136,12 +136,14 @@ def _usable_times(graph: Graph, original: np.ndarray, options: SplitOptions) -> 
         return times
     if not share:
         return None
-    undated = "most labelled documents have no date" * bool(2 * np.isnan(times[known]).sum() > known.sum())
-    if obstacle := undated or _obstacle(graph.labels, known, newest, share):
+    obstacle = _obstacle(graph.labels, known, newest, share)
+    if 2 * np.isnan(times[known]).sum() > known.sum():
+        obstacle = "most labelled documents have no date"
+    if obstacle:
         log.info(f"The split is random, not by time, because {obstacle}.")
         return None
     log.info(
-        f"The documents are dated, so the newest {known[newest].sum():,} are held out to stand for new ones. "
+        "The documents are dated, so the newest are held out to stand for new ones. "
         f"{option('split', 'random')} draws them at random instead."
     )
     return times

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -49,6 +51,23 @@ def test_the_table_and_the_interval_by_hand():
     lines = [" ".join(line.split()) for line in repr(comparison).splitlines()]
     assert lines[1] == "mlp 70.0% ± 10.0 - - 2.0 s no" and lines[3].endswith("needed")
     assert json.loads(json.dumps(comparison.to_json(), allow_nan=False))["methods"]["mlp"]["new"] is None
+
+
+def test_a_seed_whose_model_takes_no_links_is_paired_by_its_content_alone():
+    def trial(method, seed, **accuracies):
+        scores = {name: SimpleNamespace(micro_f1=each) for name, each in accuracies.items()}
+        return Trial(method, seed, 1.0, UNMEASURED | {"in_graph": None} | scores)
+
+    rivals = trial("mlp", 0, new=0.5), trial("mlp", 1, new=0.7)
+    comparison = Comparison("", (*rivals, trial("auto", 0, new=0.6), trial("auto", 1, new=0, new_linked=0.9)))
+    assert comparison.gain("auto", "mlp", "new_linked").mean == pytest.approx(0.15)
+
+
+def test_linear_methods_need_no_tensorflow():
+    code = "import sys; sys.modules['tensorflow'] = None; from nsl_nodenet.cli.main import main; main()"
+    words = ["compare", "demo", "--methods=linear-svm", "--seeds=1", "--json"]
+    printed = subprocess.check_output([sys.executable, "-c", code, *words])
+    assert json.loads(printed)["methods"]["linear-svm"]["new"] > 0.3
 
 
 @pytest.mark.slow

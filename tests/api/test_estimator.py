@@ -136,3 +136,22 @@ def test_edges_stay_edges_even_if_there_is_one_for_each_row(edges, tmp_path, mon
 def test_labels_given_twice_are_refused(labelled):
     with pytest.raises(InputError, match="given twice"):
         NodeNet().fit(labelled, labelled["topic"], label="topic")
+
+
+@pytest.mark.parametrize("first", [None, np.nan, "notes"])
+def test_the_first_text_may_be_missing_or_the_name_of_a_file(first, labelled, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes").touch()
+    texts = pd.Series([first, *labelled["abstract"][1:]])
+    model = quick().fit(texts, labelled["topic"])
+    assert model.predict(texts)[1:].tolist() == labelled["topic"][1:].tolist()
+
+
+def test_a_fit_that_fails_leaves_no_half_of_the_one_before(labelled):
+    model = quick().fit(labelled[["abstract"]], labelled["topic"])
+    model.report()
+    with pytest.raises(InputError):
+        model.fit("absent.csv")
+    for call in (model.report, model.doubtful_labels, lambda: model.predict(labelled)):
+        with pytest.raises(InputError, match="Call fit first"):
+            call()

@@ -99,11 +99,12 @@ def test_a_time_split_tests_on_the_newest_papers(papers, citations):
     assert model.scores_["new"].accuracy > 0.8
 
 
-def test_dated_papers_are_split_by_time_and_a_class_that_has_just_begun_is_not_counted(papers):
+def test_dated_papers_are_split_by_time_and_a_class_that_has_just_begun_is_not_counted(papers, capsys):
     papers["year"] = 2000 + papers.index // 15
     papers.loc[[141, 142], "topic"] = "fish"
     model = NodeNet("paper", steps=30).fit(papers, label="topic")
     assert set(papers["year"][model.split_.rows(Role.NEW)]) == {2009}
+    assert "14 test as new documents" in capsys.readouterr().err  # the 15th has no label
     assert model.scores_["new"].count == 12 and "split was by time" in repr(model)
     assert "classes that no older document has (2)" in repr(model)
     assert "Accuracy by year" in model.report().html and "fish" in model.classes_

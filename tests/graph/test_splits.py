@@ -150,7 +150,7 @@ def test_an_unlabelled_copy_of_a_new_document_leaves_the_graph_too():
 def test_dated_documents_are_split_by_time_unless_asked_otherwise(capsys):
     graph = graph_of([0, 1] * 500, times=2000.0 + np.arange(1000) // 50)
     split = make_split(graph, SplitOptions())
-    assert "newest 100 are held out" in capsys.readouterr().err
+    assert "the newest are held out" in capsys.readouterr().err
     assert (split.method, split.counts["test"]) == ("time", 100)
     assert set(graph.times[split.rows(Role.NEW)]) == {2018, 2019}
     assert graph.times[split.rows(Role.TRAIN)].max() < graph.times[split.rows(Role.VALIDATION)].min()

@@ -42,11 +42,6 @@ class Axis(NamedTuple):
         low = min(np.floor(lowest * 5) / 5, 0.8)
         return cls(title, low, 1, [(share, f"{share:.0%}") for share in np.linspace(low, 1, 5)])
 
-    @classmethod
-    def of_names(cls, title: str, names: Sequence[str]) -> Self:
-        """The names stand at 0, 1, 2 and so on."""
-        return cls(title, -0.5, len(names) - 0.5, list(enumerate(names)))
-
     def place(self, values: ArrayLike, start: float, end: float) -> np.ndarray:
         return np.round(start + (np.asarray(values) - self.low) / (self.high - self.low) * (end - start), 1)
 

@@ -1,5 +1,6 @@
 """What the model sees in the documents: a map of its latent layer, and each class's top words."""
 
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from nsl_nodenet.serving.model import Model
 
 _RIDGE = 1e-3
 _TERMS_PER_CLASS = 7
+_SPELLINGS = 20
 
 
 class TopTerm(NamedTuple):
@@ -77,11 +79,15 @@ def top_terms(
     # A measurement can be low, but the absence of a word tells a reader nothing.
     weights[(differences < 0) & (typical >= 0) & model.encoder.is_sparse] = 0
     # A word of one document alone would give that document away.
-    weights[:, np.bincount(terms.values.indices, minlength=weights.shape[1]) < 2] = 0
+    holders = terms.values.tocsc()
+    weights[:, np.diff(holders.indptr) < 2] = 0
     # A word needs no column's name before it, and nor does anything else if there is only one column.
     bare = {column.name for column in columns if column.kind is Kind.TEXT or len(columns) == 1}
 
-    def shown(name: str) -> str:
+    def shown(term: int) -> str:
+        """As documents mostly spell it, since the term itself may be a stem."""
+        rows = holders.indices[holders.indptr[term] : holders.indptr[term + 1]]
+        name = statistics.mode(terms.spelled(term, row) for row in rows[:_SPELLINGS])
         column, colon, rest = name.partition(": ")
         return rest if colon and (column in bare or set(column.split("/")) <= bare) else name
 
@@ -89,8 +95,6 @@ def top_terms(
     for name, weight, difference in zip(classes, weights, differences, strict=True):
         best = np.argsort(-weight)[:_TERMS_PER_CLASS]
         top[name] = [
-            TopTerm(shown(terms.names[i]), weight[i] / weight[best[0]], difference[i] < 0)
-            for i in best
-            if weight[i] > 0
+            TopTerm(shown(i), weight[i] / weight[best[0]], difference[i] < 0) for i in best if weight[i] > 0
         ]
     return top

@@ -1,6 +1,8 @@
 """The report: one HTML page that needs no network and runs no script."""
 
 import tempfile
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from sklearn.exceptions import ConvergenceWarning
 
 from nsl_nodenet import storage
 from nsl_nodenet.api import summary
 from nsl_nodenet.api.fitting import Fit
-from nsl_nodenet.api.held_out import SITUATIONS, Predicted, headline, score_held_out
+from nsl_nodenet.api.held_out import SITUATIONS, assess_baseline, headline
 from nsl_nodenet.api.history import exported_curves
 from nsl_nodenet.api.report import accuracy
 from nsl_nodenet.api.report.charts import colour, render
@@ -22,7 +25,6 @@ from nsl_nodenet.api.report.plots import loss_charts
 from nsl_nodenet.features.transform import spread_sample
 from nsl_nodenet.graph import Column, Role
 from nsl_nodenet.graph.columns import stack_columns
-from nsl_nodenet.serving.decisions import Decisions
 from nsl_nodenet.serving.layout import REPORT_FILE
 from nsl_nodenet.serving.page import Page
 from nsl_nodenet.serving.writers import table_writer
@@ -43,6 +45,9 @@ class Report:
     def __init__(self, fit: Fit) -> None:
         self._fit, self._graph = fit, fit.source.graph
         self._labelled = np.flatnonzero(self._graph.labels.known)
+        most = _MOST_SAMPLED if fit.source.streams else _MOST_CHECKED  # what streams does not fit in memory
+        most = min(most, _MOST_CHECKED_PAIRS // len(self._graph.labels.classes))
+        self._checked = spread_sample(self._labelled, most)
         # A model that was asked to hold no training ids must not bring them in its report either.
         self._names_ids = fit.model.card["settings"]["links"]
 
@@ -58,57 +63,61 @@ class Report:
 
     @cached_property
     def doubts(self) -> pa.Table:
-        rows = spread_sample(self._labelled, self._checked_count)
-        return doubtful_labels(self._graph, rows, self._fit.features.take(rows))
+        return doubtful_labels(self._graph, self._checked, self._fit.features.take(self._checked))
 
     @cached_property
     def page(self) -> Page:
         fit, graph, card = self._fit, self._graph, self._fit.model.card
         by_size = np.argsort(-graph.labels.sizes, kind="stable")
         listed = by_size[:_MOST_CLASSES].tolist()
-        values = {
-            "version": __version__,
-            "today": date.today(),
-            "card": card,
-            "graph": graph,
-            "model": fit.model,
-            "scores": fit.scores,
-            "figure": lambda value: summary.figure(value, graph.labels.multi),
-            "warning": summary.warning(fit.scores),
-            "expectation": summary.what_to_expect(fit.scores, card),
-            "listed": [(code, graph.labels.classes[code], colour(rank)) for rank, code in enumerate(listed)],
-            "precision": accuracy.precision_chart(fit.model.decisions),
-            "losses": loss_charts(exported_curves(fit.history)),
-            "checked": min(self._checked_count, len(self._labelled)),
-            "doubt_count": len(self.doubts),
-            "doubts": self.doubts[: _MOST_SHOWN_DOUBTS * self._names_ids].to_pylist(),
-            "doubts_file": DOUBTS_FILE,
-        }
-        return Page(
-            render("report.html", **values, **self._tested(by_size), **self._content(by_size, listed))
+        # The linear SVM takes longer than all the rest, on one core, so the rest is done meanwhile.
+        # Warning filters are shared by all threads, so its own filter could be lifted too early.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            ThreadPoolExecutor() as pool,
+        ):
+            tested = pool.submit(self._tested, by_size)
+            if fit.source.streams:
+                tested.result()  # two passes over the records at once would need twice the memory
+            doubts, content = self.doubts, self._content(by_size, listed)
+        html = render(
+            "report.html",
+            version=__version__,
+            today=date.today(),
+            card=card,
+            graph=graph,
+            model=fit.model,
+            scores=fit.scores,
+            figure=lambda value: summary.figure(value, graph.labels.multi),
+            warning=summary.warning(fit.scores),
+            expectation=summary.what_to_expect(fit.scores, card),
+            listed=[(code, graph.labels.classes[code], colour(rank)) for rank, code in enumerate(listed)],
+            precision=accuracy.precision_chart(fit.model.decisions),
+            losses=loss_charts(exported_curves(fit.history)),
+            checked=len(self._checked),
+            doubt_count=len(doubts),
+            doubts=doubts[:_MOST_SHOWN_DOUBTS].to_pylist() if self._names_ids else [],
+            doubts_file=DOUBTS_FILE,
+            **tested.result(),
+            **content,
         )
+        return Page(html)
 
     def _tested(self, by_size: np.ndarray) -> dict[str, Any]:
         graph, tests, split = self._graph, self._fit.tests, self._fit.split
         if (name := headline(tests)) is None:
             return {"tested": None}
         shown = {situation: tests[situation] for situation in SITUATIONS if situation in tests}
-        test, multi = tests[name], graph.labels.multi
+        test, labels = tests[name], graph.labels
         answers, learnt = quick_baseline(graph, split, self._fit.features)
-        linear = {
-            situation: score_held_out(
-                Predicted(*pair), graph.labels.classes, Decisions(), graph.labels, split
-            )
-            for situation, pair in answers.items()
-        }
         return {
-            "linear": linear,
+            "linear": assess_baseline(answers, labels, split),
             "linear_sample": learnt if learnt < len(split.rows(Role.TRAIN)) else None,
             "tested": test.scores,
             "tested_title": SITUATIONS[name],
             "confusion": accuracy.decision_counts(test)
-            if multi
-            else accuracy.confusion(test, graph.labels.classes, by_size),
+            if labels.multi
+            else accuracy.confusion(test, labels.classes, by_size),
             "calibration": accuracy.calibration_chart(shown),
             "degrees": accuracy.degree_chart(shown, graph.adjacency) if graph.edge_count else None,
             "years": accuracy.year_chart(shown, graph.times),
@@ -127,12 +136,6 @@ class Report:
             "mapped_unlearnt": unlearnt,
             "terms": top_terms(model, columns, labels.take(rows), listed),
         }
-
-    @property
-    def _checked_count(self) -> int:
-        """A streamed graph's documents do not fit in memory."""
-        most = _MOST_SAMPLED if self._fit.source.streams else _MOST_CHECKED
-        return min(most, _MOST_CHECKED_PAIRS // len(self._graph.labels.classes))
 
     def _documents(self, rows: np.ndarray, most: int) -> tuple[np.ndarray, tuple[Column, ...]]:
         """An even sample of these nodes, and its columns."""

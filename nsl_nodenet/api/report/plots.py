@@ -46,7 +46,10 @@ def plot_comparison(comparison: "Comparison") -> Plot:
         if len(ys := np.concatenate(accuracies)):
             xs = np.repeat(np.arange(len(methods)), list(map(len, accuracies))) + 0.16 * (position - 1)
             series.append(Series(title, COLOURS[name], xs, ys, np.full(len(xs), 4), joined=False))
-    x, y = Axis.of_names("method", methods), Axis.of_shares(comparison.measure)
+    x, y = (
+        Axis("method", -0.5, len(methods) - 0.5, list(enumerate(methods))),
+        Axis.of_shares(comparison.measure),
+    )
     return Plot([Chart("Accuracy by method", x, y, series, width=max(420, 90 * len(methods)))])
 
 
@@ -68,6 +71,5 @@ def _loss_chart(title: str, curves: Mapping[str, pd.DataFrame], breaks: list[int
         steps, losses = points[["step", "loss"]].groupby(stretches).mean().to_numpy().T
         series.append(Series(name, colour(position), steps, losses))
     x = Axis.from_zero("step", max(each.xs.max() for each in series), least_step=1)
-    return Chart(
-        title, x, Axis.from_zero("loss", max(each.ys.max() for each in series)), series, breaks=breaks
-    )
+    y = Axis.from_zero("loss", max(each.ys.max() for each in series))
+    return Chart(title, x, y, series, breaks=breaks)

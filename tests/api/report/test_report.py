@@ -111,6 +111,12 @@ def test_top_words_and_the_wrong_label_are_found(two_classes):
     ]
 
 
+def test_top_words_are_spelled_as_the_documents_spell_them():
+    texts = [f"{('sandboxes', 'libraries')[row % 2]} and filler{row % 7} are here" for row in range(120)]
+    page = quick(pd.DataFrame({"text": texts, "label": ["a", "b"] * 60})).report().html
+    assert "<bdi>sandboxes</bdi>" in page and "<bdi>libraries</bdi>" in page
+
+
 def test_text_stays_text_and_documents_stay_out(two_classes):
     tags, attributes, texts = set(), set(), []
     parser = HTMLParser()
