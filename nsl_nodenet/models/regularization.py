@@ -132,9 +132,7 @@ class GraphRegularization(nsl.keras.GraphRegularization):
         if isinstance(x, tf.data.Dataset):
             kwargs.setdefault("shuffle", False)  # Keras only warns that it cannot
             if weights := kwargs.pop("class_weight", None):
-                # Keras looks each label up in a table, which has no place for -1.
-                table = tf.constant([float(weights.get(code, 1)) for code in range(max(weights) + 2)])
-                x = x.map(lambda own, y: (own, y, tf.gather(table, tf.clip_by_value(y, 0, len(table) - 1))))
+                x = x.map(lambda own, y: (own, y, _class_weights(y, weights)))
         return super().fit(x, *args, **kwargs)
 
     # NSL hands these two to the base model, which Keras 3's `fit` cannot validate with.
@@ -275,6 +273,13 @@ def _labelled(y: Any) -> tf.Tensor:
     """bool [nodes]: false where the label, or the whole row of labels, is -1."""
     first = tf.cast(tf.nest.flatten(y)[0], tf.float32)
     return tf.reduce_any(first != -1, axis=list(range(1, first.shape.rank)))
+
+
+def _class_weights(y: tf.Tensor, weights: Mapping[int, float]) -> tf.Tensor:
+    """Each node's weight, as Keras finds it. Keras's own table has no place for the label -1."""
+    codes = tf.argmax(y, -1) if y.shape.rank > 1 and y.shape[-1] != 1 else tf.cast(y, tf.int64)
+    table = [float(weights.get(code, 1)) for code in range(max(weights) + 2)]
+    return tf.gather(table, tf.clip_by_value(codes, 0, len(table) - 1))
 
 
 def _rows(parts: Any, kept: tf.Tensor) -> Any:

@@ -164,11 +164,16 @@ def test_an_own_loss_and_the_metrics_see_only_labelled_nodes(whole):
     assert model.train_on_batch(features, tf.fill(labels.shape, tf.constant(-1, "int64")))[0] == 0
 
 
-def test_class_weights_work_beside_unlabelled_nodes(whole):
+@pytest.mark.parametrize("form", ["integers", "floats", "one-hot"])
+def test_class_weights_work_beside_unlabelled_nodes(form, whole):
     (features, labels), base = whole, functional()
     model = GraphRegularization(base, graph_config(multiplier=0))
-    model.compile(keras.optimizers.SGD(0.0), LOGITS_LOSS)
-    history = model.fit(tf.data.Dataset.from_tensors(whole), class_weight={0: 5}, verbose=0).history
+    y, loss = labels if form == "integers" else tf.cast(labels, tf.float32), LOGITS_LOSS
+    if form == "one-hot":
+        y = tf.where(labels[:, None] >= 0, tf.one_hot(labels, CLASSES), -1.0)
+        loss = keras.losses.CategoricalCrossentropy(from_logits=True)
+    model.compile(keras.optimizers.SGD(0.0), loss)
+    history = model.fit(tf.data.Dataset.from_tensors((features, y)), class_weight={0: 5}, verbose=0).history
     known = labels >= 0
     expected = LOGITS_LOSS(labels[known], base(features["words"])[known], tf.where(labels[known] == 0, 5, 1))
     assert history["loss"][0] == pytest.approx(float(expected), rel=1e-5)
