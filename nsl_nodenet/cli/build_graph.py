@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--text-model", metavar="NAME", help="a sentence encoder to compare texts by as well")
     parser.add_argument(
-        "--exact", action="store_true", help=f"compare every pair even above {EXACT_ROWS:,} vectors"
+        "--exact", action="store_true", help=f"compare every pair even above {EXACT_ROWS:,} rows"
     )
     parser.add_argument("--seed", "--random_seed", type=int, default=0, metavar="N", help="(default: 0)")
     nsl = parser.add_argument_group(f"NSL's form: no --out, and a threshold of {NSL_THRESHOLD} by default")

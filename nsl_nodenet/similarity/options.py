@@ -6,7 +6,7 @@ from nsl_nodenet.errors import InputError, option
 
 DEFAULT_NEIGHBORS = 10
 NSL_THRESHOLD = 0.8
-# Up to here, comparing every pair takes seconds.
+# Up to here, comparing every pair takes under a minute.
 EXACT_ROWS = 50_000
 # The least weight that six decimals can spell.
 MIN_WEIGHT = 1e-6
@@ -20,7 +20,7 @@ class LinkOptions:
         neighbors: Link each row to this many of its most similar. None is `DEFAULT_NEIGHBORS`, or no
             limit if there is a threshold.
         threshold: The least cosine of an edge. None admits any above zero.
-        exact: Compare every pair, even of more than `EXACT_ROWS` dense rows.
+        exact: Compare every pair, even of more than `EXACT_ROWS` rows.
     """
 
     neighbors: int | None = None

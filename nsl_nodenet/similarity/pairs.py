@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nsl_nodenet.errors import InputError, option
+from nsl_nodenet.similarity.approximate import ApproximateSearch
 from nsl_nodenet.similarity.options import EXACT_ROWS, LinkOptions
 from nsl_nodenet.similarity.search import Nearest, UnitRows, lengths, map_blocks, row_products
 
@@ -58,9 +59,7 @@ def _candidates(known: UnitRows, options: LinkOptions) -> tuple[np.ndarray, np.n
     limit = None if options.count is None else min(options.count, known.count - 1)
     _check_size(known, limit, floor)
     nearest = known.nearest
-    if known.count > EXACT_ROWS and not options.exact and not sparse.issparse(known.unit):
-        from nsl_nodenet.similarity.approximate import ApproximateSearch  # small inputs need not load faiss
-
+    if known.count > EXACT_ROWS and not options.exact:
         nearest = ApproximateSearch(known, floor, options.seed).nearest
     elif limit is None:
         return known.pairs_above(floor)

@@ -72,9 +72,17 @@ def test_equal_directions_reach_a_threshold_of_one(scale):
 
 
 @pytest.mark.usefixtures("large_from_2000_rows")
-@pytest.mark.parametrize(("width", "options"), [(24, {}), (23, {}), (24, {"threshold": 0.8})])
-def test_approximate_search_finds_nearly_every_edge(width, options, capsys):
-    matrix = clustered(4000)[:, :width]
+@pytest.mark.parametrize(
+    ("matrix", "options"),
+    [
+        (clustered(4000), {}),
+        (clustered(4000)[:, :23], {}),
+        (clustered(4000), {"threshold": 0.8}),
+        (texts(4000), {}),
+        (texts(4000), {"threshold": 0.8}),
+    ],
+)
+def test_approximate_search_finds_nearly_every_edge(matrix, options, capsys):
     found, truth = edges(matrix, **options), edges(matrix, exact=True, **options)
     assert "Approximate search finds" in capsys.readouterr().err
     shared = found.keys() & truth.keys()
@@ -84,11 +92,11 @@ def test_approximate_search_finds_nearly_every_edge(width, options, capsys):
 
 
 @pytest.mark.usefixtures("large_from_2000_rows")
-def test_texts_of_common_and_rare_words_are_compared_exactly_at_any_size():
+def test_texts_of_common_and_rare_words_are_compared_exactly_if_asked():
     matrix = texts(2500)
     cosines = np.triu(cosine_similarity(matrix.astype(float)), 1)
     expected = {pair: cosines[pair] for pair in zip(*np.nonzero(cosines >= 0.7), strict=True)}
-    assert len(expected) > 1000 and edges(matrix, threshold=0.7) == pytest.approx(expected)
+    assert len(expected) > 1000 and edges(matrix, threshold=0.7, exact=True) == pytest.approx(expected)
 
 
 @pytest.mark.usefixtures("large_from_2000_rows")
