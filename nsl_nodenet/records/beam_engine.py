@@ -57,7 +57,7 @@ def _packed_records(pipeline: Any, inputs: JoinInputs) -> Any:
     nodes = (
         pipeline
         | "Example files" >> beam.Create(files)
-        | "Read" >> beam.FlatMap(lambda file: _read_nodes(*file, inputs.id_feature))
+        | "Read" >> beam.FlatMapTuple(lambda path, labeled: _read_nodes(path, labeled, inputs.id_feature))
         | beam.GroupByKey()
         | beam.MapTuple(_one_record)
     )
@@ -73,7 +73,7 @@ def _packed_records(pipeline: Any, inputs: JoinInputs) -> Any:
     )
     by_source = (is_seed, by_target) | "By target" >> beam.CoGroupByKey() | beam.FlatMapTuple(_if_known)
     edge_lists = (is_seed, by_source) | "By source" >> beam.CoGroupByKey()
-    wanted = edge_lists | "Choose" >> beam.FlatMap(lambda item: _choose(*item, inputs.max_neighbors))
+    wanted = edge_lists | beam.FlatMapTuple(lambda seed, group: _choose(seed, group, inputs.max_neighbors))
     copies = (nodes, wanted) | "By neighbour" >> beam.CoGroupByKey() | beam.FlatMapTuple(_copy_to_seeds)
     return (
         (seeds, copies)

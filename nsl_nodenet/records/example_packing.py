@@ -6,7 +6,7 @@ On one machine, ids and edges stay in memory and the Examples on disk.
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -99,7 +99,7 @@ def _check_destination(out: str, replaced: re.Pattern[str], inputs: JoinInputs) 
 def _join_here(inputs: JoinInputs, paths: list[str], compress: bool, engine: str) -> None:
     with storage.scratch(paths[0]) as scratch:
         join = _plan_join(inputs, Spool(scratch))  # NSL needs these checks too, as it makes none
-        build = join.records
+        build: Callable[[slice], Bytes] = join.records
         if engine == "nsl":
             joined = Spool(scratch)
             for batch in read_batches(join_with_nsl(inputs, scratch)):

@@ -61,7 +61,7 @@ def pack(
     if not graph.node_count:
         raise InputError(f"{graph.name} has no nodes, so there is nothing to pack.")
     if not isinstance(split, Split | SplitOptions):
-        split = SplitOptions(split, seed=seed, **shares)
+        split = SplitOptions(None if split is None else str(split), seed=seed, **shares)
     elif shares:
         raise InputError(f"{option(min(shares))} cannot change a split that is given. Leave it out.")
     records = _GraphRecords(graph, split if isinstance(split, Split) else make_split(graph, split))

@@ -74,7 +74,8 @@ class _ClusterIndex:
         self._clusters.nprobe, self._index.k_factor = effort, 2 + effort / 4
 
         def search(block: np.ndarray) -> Nearest:
-            return _best_others(block, *self._index.search(self._unit[block], count + 1), count)
+            scores, found = self._index.search(self._unit[block], count + 1)
+            return _best_others(block, scores, found, count)
 
         return join(map_blocks(search, rows, 50_000 // count))
 
