@@ -60,10 +60,8 @@ class TermsTransform(Transform):
 
     @classmethod
     def fit(cls, column: Column, scaling: str) -> Self:
-        rules, modified = (
-            rules_for(column.spec),
-            scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY,
-        )
+        rules = rules_for(column.spec)
+        modified = scaling == "modified-tfidf" and column.kind is not Kind.CATEGORY
         found = split(_sample(column), rules)
         count = len(found.lengths)
         least = 1 if count < _FEW_ROWS else 2
@@ -181,7 +179,7 @@ class TermsTransform(Transform):
     @cached_property
     def _columns_by_place(self) -> np.ndarray:
         """The last element is for the place -1, of an unknown word."""
-        return np.append(self.word_columns, -1)
+        return np.append(self.word_columns, np.int32(-1))
 
     def _parts(self, spellings: list[str], places: np.ndarray) -> SparseRows:
         columns = self._columns_by_place[places]
