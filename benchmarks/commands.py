@@ -15,7 +15,7 @@ from benchmarks.commands_inputs import QUERIES, write_input
 from benchmarks.harness import hardware, measure, ours, print_table
 
 INPUTS = ("1000", "50000", "cora_text", "acl_aan")
-COMPARED = "linear-svm,mlp"
+COMPARED = "mlp"
 HOST = "127.0.0.1"
 TIMED_IMPORT = "import time; began = time.time(); import nsl_nodenet.tf_import; print(time.time() - began)"
 # The peer compares every pair of documents, which takes minutes beyond this many.

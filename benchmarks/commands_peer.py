@@ -1,7 +1,7 @@
 """The least that each job needs, in a few lines of pandas and scikit-learn. It makes no use of the links.
 
 Usage: python -m benchmarks.commands_peer read|predict|start|neighbors|similar FOLDER
-Each job imports only what it needs.
+Each job imports only the parts of scikit-learn that it needs.
 """
 
 import sys
