@@ -75,9 +75,15 @@ class SparseDense(keras.layers.Dense):
             return SparseOperator(inputs) @ self.kernel.value
         rows, columns = tf.unstack(inputs.indices, num=2, axis=1)
         # Feature 0 is always among those used, so that the product has a row to read.
-        used, positions = tf.unique(tf.pad(columns, [[0, 1]]), tf.int64)
+        # Counting is quicker than `tf.unique`, and keeps the kernel's rows in order.
+        named, none = tf.pad(columns, [[0, 1]]), tf.zeros([0], tf.int64)
+        is_used = tf.raw_ops.DenseBincount(
+            input=named, size=np.int64(self.kernel.shape[0]), weights=none, binary_output=True
+        )
+        used = tf.raw_ops.Squeeze(input=tf.raw_ops.Where(condition=is_used), axis=[1])
+        positions = tf.raw_ops.GatherV2(params=tf.cumsum(is_used, exclusive=True), indices=columns, axis=0)
         shape = tf.stack([inputs.dense_shape[0], tf.size(used, tf.int64)])
-        narrow = tf.SparseTensor(tf.stack([rows, positions[:-1]], axis=1), inputs.values, shape)
+        narrow = tf.SparseTensor(tf.stack([rows, positions], axis=1), inputs.values, shape)
         return SparseOperator(narrow) @ tf.gather(self.kernel.value, used)
 
     def call(self, inputs: Any, training: bool | None = None) -> tf.Tensor:

@@ -66,13 +66,15 @@ class RowAdagrad(Adam):
         else:
             rows, values = tf.range(self._kernel.shape[0]), gradient
         means = tf.raw_ops.GatherV2(params=self._means, indices=rows, axis=0)
-        values += decay * _rows_of(self._kernel, rows) - means * gradients[1]
+        weights = _rows_of(self._kernel, rows)
+        values += decay * weights - tf.matmul(means, gradients[1][None])
         sums = _rows_of(squares, rows) + tf.reduce_sum(tf.square(values), axis=1, keepdims=True)
         moves = values * (
             tf.math.rsqrt(sums + _DAMPING * self._length**2) * (rate * _ROW_RATE / self._length)
         )
         tf.raw_ops.ResourceScatterUpdate(resource=squares.handle, indices=rows, updates=sums)
-        tf.raw_ops.ResourceScatterSub(resource=self._kernel.handle, indices=rows, updates=moves)
+        # This copies whole rows, which is several times as fast as a scatter that subtracts.
+        tf.raw_ops.ResourceScatterUpdate(resource=self._kernel.handle, indices=rows, updates=weights - moves)
         shift = tf.matmul(means, moves, transpose_a=True)[0]
         tf.raw_ops.AssignAddVariableOp(resource=self._bias.handle, value=shift)
         super().apply(gradients[1:], step, rate, decay)
