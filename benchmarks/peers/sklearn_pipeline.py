@@ -56,7 +56,8 @@ def serve(model_file: str, port: str) -> None:
         labelled = [{"label": pipeline.classes_[row.argmax()], "probabilities": row.tolist()} for row in rows]
         return {"predictions": labelled}
 
-    uvicorn.run(app, host="127.0.0.1", port=int(port), log_level="warning", access_log=False)
+    as_ours = {"access_log": False, "proxy_headers": False, "server_header": False, "lifespan": "off"}
+    uvicorn.run(app, host="127.0.0.1", port=int(port), log_level="warning", **as_ours)
 
 
 if __name__ == "__main__":
