@@ -71,7 +71,8 @@ class Encoder:
         sources = _sources(columns)
         gathered = _gathered(columns, sources)
         transforms = tuple(
-            _TRANSFORMS[each.kind].fit(each, "standard" if each in vectors else scaling) for each in gathered
+            MatrixTransform.centring(each) if each in vectors else _TRANSFORMS[each.kind].fit(each, scaling)
+            for each in gathered
         )
         specs = tuple(column.spec for column in columns)
         return cls(specs, sources, transforms, _gains(transforms, gathered), scaling, model)

@@ -49,6 +49,12 @@ class MatrixTransform(Transform):
         weights = inverse_frequencies(_filled_counts(matrix), matrix.shape[0], scaling)
         return cls(column.spec, scaling, is_sparse, weights)
 
+    @classmethod
+    def centring(cls, column: Column) -> Self:
+        """For an embedding. Some of its values hardly vary, and scaling each would magnify their rounding."""
+        means, _ = _moments(column.values)
+        return cls(column.spec, "standard", False, np.ones_like(means), means)
+
     @property
     def feature_names(self) -> list[str]:
         return list(self.spec.parts) or [f"{self.spec.name}[{index}]" for index in range(self.width)]

@@ -64,9 +64,8 @@ class TrainingData:
     def statistics(self, features: Features, streams: bool) -> Statistics:
         sample = features.sample
         filled = sample.nnz if sparse.issparse(sample) else np.count_nonzero(sample)
-        if (
-            features.encoder.text_model
-        ):  # its vector would crowd the nodes out of the PageRank teacher's sample
+        if features.encoder.text_model:
+            # Its vector would crowd the nodes out of the PageRank teacher's sample.
             filled -= sample.shape[0] * features.encoder.transforms[-1].width
         counts = (int(self.present.sum()), int(self.adjacency.nnz), int(self.train.sum()), len(self.classes))
         return Statistics(*counts, features.encoder.width, float(filled / sample.shape[0]), streams)

@@ -112,15 +112,13 @@ class Student:
     ) -> Run:
         data, chances = lessons.data, lessons.chances
         edges = edge_weights(data.adjacency, lessons.known, alpha)
-        edges.data *= np.float32(
-            data.node_count / data.present.sum()
-        )  # the term is a mean over present nodes
+        # The term is a mean over the nodes that are present.
+        edges.data *= np.float32(data.node_count / data.present.sum())
         weights = (chances > 0) / chances.sum()
         fanouts: tuple[float, ...] = ()
         if self._uses_graph and self._taught:
-            fanouts = (
-                0.25,
-            )  # the targets already hold the graph, so a neighbour for every fourth seed will do
+            # The targets already hold the graph, so a neighbour for every fourth seed will do.
+            fanouts = (0.25,)
         elif self._uses_graph:
             fanouts, chances = (2.0,), data.present  # unlabelled nodes have a graph term too
         objective = Objective(
@@ -131,8 +129,7 @@ class Student:
             data.present,
             chances,
             fanouts,
-            None,
-            self.plan.word_dropout,
+            word_dropout=self.plan.word_dropout,
         )
         validate = self.validation_loss if stops_early and len(self.validation.rows) else None
         return self.trainer.run(name, self.learner, objective, schedule, validate)

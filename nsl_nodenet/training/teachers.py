@@ -32,6 +32,8 @@ _LEAST_PART = 0.15
 # Encoders are compared on at most this many nodes, and fewer if the classes are many.
 _COMPARED_NODES, _COMPARED_CELLS = 4_000, 40_000
 _EXTRA_SHARES = (0.4, 0.1)
+# Documents differ along few directions of a text model's vector, so at the words' length it would drown them.
+_VECTOR_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +65,8 @@ def with_lighter_extras(encoder: Encoder) -> list[Encoder]:
     """
     is_main = [transform.spec.kind is Kind.TEXT for transform in encoder.transforms]
     if encoder.text_model is not None:
-        # Each of its hundreds of values takes a full step in every batch, which would outrun the words.
-        encoder, is_main[-1] = replace(encoder, gains=(*encoder.gains[:-1], 0.4 * encoder.gains[-1])), True
+        encoder = replace(encoder, gains=(*encoder.gains[:-1], _VECTOR_SHARE * encoder.gains[-1]))
+        is_main[-1] = True
     shares = _EXTRA_SHARES if any(is_main) and not all(is_main) else ()
     lighter = (
         tuple(np.where(is_main, encoder.gains, share * np.array(encoder.gains)).tolist()) for share in shares
@@ -82,10 +84,8 @@ def best_encoder(
     rows = spread_sample(np.flatnonzero(data.train | data.validation), count)
     found, chunks = zip(*source.chunks(rows), strict=True)
     rows, columns = np.concatenate(found), stack_columns(chunks)
-    truth, no_edges = (
-        data.truth[rows].astype(np.float32),
-        sparse.csr_array((len(rows),) * 2, dtype=np.float32),
-    )
+    truth = data.truth[rows].astype(np.float32)
+    no_edges = sparse.csr_array((len(rows), len(rows)), dtype=np.float32)
     left_out = np.random.default_rng(trainer.seed).permutation(len(rows)) % 2
     labels = Validation(rows, truth, data.multi)
 

@@ -7,8 +7,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from nsl_nodenet import NodeNet
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.features.encoder import Encoder
 from nsl_nodenet.features.text_model import TextModel, suggestion
@@ -19,8 +21,8 @@ onnxruntime = pytest.importorskip("onnxruntime")
 tokenizers = pytest.importorskip("tokenizers")
 huggingface_hub = pytest.importorskip("huggingface_hub")
 
-WORDS = ["[PAD]", "[UNK]", "graph", "tree", "model"]
-VECTORS = np.float32([[9, 9, 9], [1, 1, 1], [4, 0, 0], [0, 3, 0], [0, 0, 2]])
+WORDS = ["[PAD]", "[UNK]", "graph", "tree", "model", "network", "forest"]
+VECTORS = np.float32([[9, 9, 9], [1, 1, 1], [4, 0, 0], [0, 3, 0], [0, 0, 2], [4, 0, 1], [0, 3, 1]])
 
 
 def message(*fields):
@@ -44,7 +46,7 @@ def onnx_lookup():
         return message((1, name), (2, message((1, message((1, element_type))))))
 
     node = message((1, b"table"), (1, b"input_ids"), (2, b"tokens"), (4, b"Gather"))
-    table = message((1, 5), (1, 3), (2, 1), (8, b"table"), (9, VECTORS.tobytes()))
+    table = message((1, len(WORDS)), (1, 3), (2, 1), (8, b"table"), (9, VECTORS.tobytes()))
     graph = message(
         (1, node), (2, b"lookup"), (5, table), (11, tensor(b"input_ids", 7)), (12, tensor(b"tokens", 1))
     )
@@ -82,7 +84,7 @@ def encoded_texts(monkeypatch):
 def texts(name="text", count=40, words=3):
     rng = np.random.default_rng(words)
     return Column(
-        name, Kind.TEXT, np.array([" ".join(rng.choice(WORDS[2:], words)) for _ in range(count)], object)
+        name, Kind.TEXT, np.array([" ".join(rng.choice(WORDS[2:5], words)) for _ in range(count)], object)
     )
 
 
@@ -101,6 +103,23 @@ def test_each_text_is_encoded_once_and_kept_for_the_next_fit(folder, encoded_tex
     encoded_texts.clear()
     _, second = Encoder.fit_transform(columns, "tfidf", str(folder))
     assert sum(encoded_texts) == 1 and abs(first - second).max() == 0
+
+
+def test_a_value_that_hardly_varies_is_not_magnified(folder):
+    """Real encoders have such values, and a client's vector may be rounded."""
+    known = Column("text", Kind.TEXT, np.array(["graph " * 255 + "tree", "model", "graph"] * 9, object))
+    encoder = Encoder.fit([known], "tfidf", str(folder))
+    text, vector = encoder.inputs([known])
+    rounded = Column(vector.name, vector.kind, vector.values.round(2))
+    assert 0 < abs(encoder.transform([text, rounded]) - encoder.transform([known])).max() < 0.01
+
+
+def test_a_word_that_only_the_encoder_knows_is_classified(folder):
+    labels = np.random.default_rng(0).choice(["graph", "tree"], 200)
+    papers = pd.DataFrame({"text": [f"a {word} model" for word in labels], "label": labels})
+    model = NodeNet(text_model=str(folder)).fit(papers, label="label", types={"text": "text"})
+    new = pd.DataFrame({"text": ["a network model", "a forest model"]})
+    assert list(model.predict(new)) == ["graph", "tree"]
 
 
 def test_the_export_stands_alone_and_the_documented_client_gets_the_models_answer(
