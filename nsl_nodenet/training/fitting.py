@@ -186,6 +186,9 @@ def train(
     selection = select(settings, trainer)
     if settings.tune:
         selection = _tuned(select, settings, selection, time.monotonic() - began)
+    cites_outside = settings.links and data.outside is not None and data.outside.nnz
+    if cites_outside and selection.links and not reads_outside_ids(selection.links):
+        log.info("Works outside the file did not help on the validation nodes, so the model ignores them.")
     trained = Trained(source, split, settings, data, recipe, selection, checkpoints)
     if warm_start is not None or base_model is not None:
         trained.chosen |= {"hidden": None, "batch_norm": None}  # the recipe's layers were never built

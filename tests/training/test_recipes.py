@@ -88,7 +88,7 @@ def test_direction_is_used_where_it_tells():
 
 
 @pytest.mark.parametrize("telling", [True, False])
-def test_outside_ids_count_only_where_they_tell(telling):
+def test_outside_ids_count_only_where_they_tell(telling, capsys):
     ends = cited(0) if telling else np.column_stack([cited(0)[:, 0], cited(0)[::-1, 1] // 3])
     cites = sparse.csr_array((np.ones(len(ends), bool), tuple(ends.T)), (COUNT, COUNT))
     ids = pa.array([f"work-{number}" for number in NODES])
@@ -97,6 +97,14 @@ def test_outside_ids_count_only_where_they_tell(telling):
     )
     found = accuracy(graph)
     assert found["new_linked"] > (0.95 if telling else found["new"] - 0.02)
+    assert not (telling and "the model ignores them" in capsys.readouterr().err)
+
+
+def test_outside_ids_that_are_not_used_are_reported(capsys):
+    each_once = sparse.eye_array(COUNT, dtype=bool, format="csr")
+    ids = pa.array([f"work-{number}" for number in NODES])
+    accuracy(replace(graph_with(None), references=References(ids, each_once, each_once > each_once)))
+    assert "the model ignores them" in capsys.readouterr().err
 
 
 def test_several_labels_per_node(agreeing):
