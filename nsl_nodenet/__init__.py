@@ -5,6 +5,7 @@ Names are imported on first use, so importing the package does not import Tensor
 
 # ruff: noqa: F401 (the imports are for editors and type checkers)
 import importlib
+import warnings
 from typing import TYPE_CHECKING, Any
 
 from nsl_nodenet.errors import InputError
@@ -32,6 +33,9 @@ if TYPE_CHECKING:
     from nsl_nodenet.serving.model import Model
     from nsl_nodenet.serving.similar import similar
     from nsl_nodenet.similarity.build import build_graph
+
+# TensorFlow and pooch import `requests`, whose older releases warn of the chardet that we install.
+warnings.filterwarnings("ignore", "urllib3 .* or chardet .* doesn't match a supported version")
 
 _MODULES = {
     "Adjacency": "models.aggregation",

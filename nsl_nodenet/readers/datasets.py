@@ -3,10 +3,8 @@
 import hashlib
 import os
 import tempfile
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.progress import log
@@ -105,7 +103,9 @@ def data_set_files(name: str) -> list[str]:
     if given := os.environ.get("NSL_NODENET_DATA"):
         root = Path(given).expanduser()
     else:
-        root = Path(_pooch().os_cache("nsl-nodenet"))
+        import pooch
+
+        root = Path(pooch.os_cache("nsl-nodenet"))
     if data_set.stand_in and (root / data_set.stand_in).is_file():
         return [str(root / data_set.stand_in)]
     paths = [root / data_set.folder / file for file in data_set.checksums]
@@ -126,19 +126,14 @@ def data_set_files(name: str) -> list[str]:
     return list(map(str, paths))
 
 
-def _pooch() -> Any:
-    """It imports `requests`, whose older releases warn of a chardet that is newer than they are."""
-    with warnings.catch_warnings(action="ignore"):
-        import pooch
-    return pooch
-
-
 def _download(url: str, checksums: dict[str, str], missing: dict[str, Path]) -> None:
     """Takes each file that it has kept out of `missing`."""
+    import pooch
+
     with tempfile.TemporaryDirectory() as scratch:
         for remote in [url + name for name in missing] if url.endswith("/") else [url]:
             fetched = str(Path(scratch, remote.rpartition("/")[2]))
-            _pooch().HTTPDownloader(timeout=30)(remote, fetched, None)
+            pooch.HTTPDownloader(timeout=30)(remote, fetched, None)
             with input_files([fetched]) as files:
                 for file in files:
                     if (name := Path(file.name).name) in missing:
