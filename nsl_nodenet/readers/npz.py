@@ -57,7 +57,7 @@ def read_array(file: InputFile) -> Any:
         if file.format == "mtx":
             from scipy.io import mmread
 
-            return mmread(BytesIO(file.path.read_bytes().removeprefix(BOM_UTF8)))
+            return mmread(BytesIO(file.path.read_bytes().removeprefix(BOM_UTF8)), spmatrix=False)
         matrix = sparse.load_npz(file.path)
         if hasattr(matrix, "check_format"):
             matrix.check_format(full_check=True)

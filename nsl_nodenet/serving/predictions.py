@@ -123,7 +123,7 @@ def prediction_tables(model: "Model", chunks: Iterable[Graph], options: PredictO
             # The precision was measured on documents like the training ones, and says nothing about others.
             unknown = model.usual.foreign(model, chunk.columns) & (situations == "new")
             decided[unknown], foreign = False, foreign + unknown.sum()
-        count, labelled = count + len(decided), labelled + decided.any(axis=1).sum()
+        count, labelled = count + len(decided), labelled + int(decided.any(axis=1).sum())
         columns = {"id": from_strings(chunk.ids).cast(pa.string())}
         columns |= _labels(probabilities, decided, names, model.multi, options)
         columns |= _probabilities(probabilities, names, model.classes, options.top_k)

@@ -45,7 +45,7 @@ def baseline(method: str, source: NodeSource, split: Split, seed: int) -> Answer
 
     validation, strength, shift = data.labelled(data.validation), 1.0, 0.0
     if len(validation.rows):
-        given, trials = inputs(data.train), []
+        given, trials = inputs(data.train), list[tuple[float, float, float, float]]()
         for tried in _STRENGTHS[kind]:
             logits = _linear(kind, tried, given[data.train], data.truth[data.train], data.multi)(
                 given[validation.rows]
@@ -147,11 +147,14 @@ def _linear(
     from sklearn.multiclass import OneVsRestClassifier
     from sklearn.svm import LinearSVC
 
-    model: Any = LogisticRegression(C=strength, solver="newton-cg", max_iter=300)
+    model: Any
     if kind == "linear-svm":
-        model = LinearSVC(
-            C=strength, random_state=0, **{"dual": True, "tol": 0.3, "max_iter": 30} if quick else {}
-        )
+        brief = {"dual": True, "tol": 0.3, "max_iter": 30} if quick else {}
+        model, scale = LinearSVC(C=strength, random_state=0, **brief), 1.0
+    else:
+        # Scaling the features by √C has the effect of C, which scikit-learn 1.10 has renamed and inverted.
+        model, scale = LogisticRegression(solver="newton-cg", max_iter=300), math.sqrt(strength)
+        features = features * scale
     if sparse.issparse(features):  # liblinear takes only 32-bit indices
         features = sparse.csr_matrix(features)
         features.indices, features.indptr = (
@@ -167,7 +170,7 @@ def _linear(
         model.fit(features, truth[:, met] if multi else truth.argmax(axis=1))
 
     def logits(given: Any) -> np.ndarray:
-        scores = model.decision_function(given)
+        scores = model.decision_function(given if scale == 1 else given * scale)
         found = np.tile(np.where(truth.all(axis=0), -_UNSEEN_LOGIT, _UNSEEN_LOGIT), (len(scores), 1))
         found[:, met] = scores if scores.ndim == 2 else np.column_stack([-scores, scores]) / 2
         return found.astype(np.float32)

@@ -141,11 +141,13 @@ def test_the_last_pass_learns_a_class_that_only_the_newest_documents_have():
 @pytest.mark.parametrize(
     ("method", "situation", "low", "high"),
     [
+        ("logistic", "new", 0.45, 0.65),
         ("linear-svm", "new", 0.45, 0.65),
         ("linear-svm-links", "new_linked", 0.97, 1),
         ("gcn", "new_linked", 0.9, 1),
     ],
 )
+@pytest.mark.filterwarnings("error::FutureWarning")
 def test_the_peers(agreeing, method, situation, low, high):
     answers = baseline(method, InMemory(agreeing), make_split(agreeing, SplitOptions()), 0)
     assert answers.keys() == {"in_graph", situation}

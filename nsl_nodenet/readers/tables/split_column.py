@@ -89,6 +89,6 @@ def publication_times(table: Table, features: Sequence[Column]) -> dict[str, Any
 
 def _in_years(moments: np.ndarray) -> np.ndarray:
     year = moments.astype("datetime64[Y]")
-    start, end = year.astype(moments.dtype), (year + 1).astype(moments.dtype)
+    start, end = year.astype(moments.dtype), (year + np.timedelta64(1, "Y")).astype(moments.dtype)
     with np.errstate(invalid="ignore"):
         return np.asarray(1970 + year.astype(np.int64) + (moments - start) / (end - start))
