@@ -75,6 +75,10 @@ def logit_weights(chosen: np.ndarray, multi: bool) -> np.ndarray:
 def _strongest(rows: np.ndarray, strengths: np.ndarray) -> np.ndarray:
     """The positions of each row's largest positive strengths."""
     positive = np.flatnonzero(strengths > 0)
-    order = positive[np.lexsort((-strengths[positive], rows[positive]))]
-    places = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-    return np.asarray(order[places < _REASONS])
+    # One key for row and strength sorts far faster than two. Positive floats have the order of their bits.
+    keys = (rows[positive].astype(np.int64) << 32) - strengths[positive].astype(np.float32).view(np.int32)
+    order = positive[np.argsort(keys, kind="stable")]
+    ordered = rows[order]
+    is_late = np.zeros(len(order), bool)
+    is_late[_REASONS:] = ordered[_REASONS:] == ordered[:-_REASONS]
+    return np.asarray(order[~is_late])
