@@ -55,35 +55,35 @@ def read_examples(paths: Sequence[str], options: ReadOptions) -> Graph:
     shown = shown_as(paths)
     id, label = options.id or ID, options.label_column or LABEL
     labels = [LABEL] if label == "none" else label.split(",")
-    linked = read_linked(paths, shown, id, labels)
+    nodes, has_ids, files, edges = read_linked(paths, shown, id, labels)
     with blame(shown):
-        columns, notes = _columns(linked.nodes, labels)
+        columns, notes = _columns(nodes, labels)
+    del nodes  # as large as the features, of which more copies are to come
+    pa.default_memory_pool().release_unused()
     # Names must be exact, since it is by its name that a neighbour's label was kept from being read.
     for name in filter(None, [options.id, *(labels if label not in (LABEL, "none") else ())]):
         if name not in columns:
             raise InputError(f"{shown} has no feature {name!r}. It has: {', '.join(list(columns)[:20])}.")
-    if not linked.has_ids:
+    if not has_ids:
         columns.pop(id, None)
     if not columns:
         raise InputError(f"{shown} has no feature that can be read. Check the path.")
     if options.label_values is None:
         options = replace(options, label=label if labels[0] in columns else "none")
     table = replace(Table.of(columns, shown), notes=tuple(notes))
-    graph = table_graph(
-        table, (), replace(options, id=id if linked.has_ids else None), storage.name_of(shown)
-    )
+    graph = table_graph(table, (), replace(options, id=id if has_ids else None), storage.name_of(shown))
 
     if [column.kind for column in graph.columns] == [Kind.MATRIX] and not graph.columns[0].parts:
         graph = replace(graph, columns=(replace(graph.columns[0], name="features"),))
     notes = list(graph.notes)
-    if len(linked.edges[0]):
-        graph = with_edges(graph, *linked.edges, options.directed)
-        if not linked.has_ids:
+    if len(edges[0]):
+        graph = with_edges(graph, *edges, options.directed)
+        if not has_ids:
             notes.append("The records have no ids, so neighbours were matched to nodes by their features.")
-    if extra := graph.node_count - len(linked.files):
+    if extra := graph.node_count - len(files):
         notes.append(f"{extra:,} nodes occur only as neighbours, and count as unlabelled.")
     if (by_file := _roles_by_name(paths)) and not graph.roles_are_default and not options.split_column:
-        roles = np.array([by_file[path] for path in linked.files] + [Role.UNLABELLED] * extra, np.int8)
+        roles = np.array([by_file[path] for path in files] + [Role.UNLABELLED] * extra, np.int8)
         graph = replace(graph, roles=roles * graph.labels.known, roles_are_default=True)
         held_out = [storage.name_of(path) for path, role in by_file.items() if role is not Role.TRAIN]
         notes.append(

@@ -5,9 +5,10 @@ This module finds their nodes and edges. What their features mean is inferred as
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from nsl_nodenet.errors import InputError
 from nsl_nodenet.records import byte_arrays as arrays
@@ -19,8 +20,7 @@ from nsl_nodenet.records.tfrecord import map_batches
 from nsl_nodenet.records.wire import RecordError, blame
 
 
-@dataclass(frozen=True)
-class LinkedExamples:
+class LinkedExamples(NamedTuple):
     """A node for each record, and then one without a label for each neighbour that has no record.
 
     Attributes:
@@ -64,6 +64,7 @@ def read_linked(paths: Sequence[str], shown: str, id: str, labels: Sequence[str]
     with blame(shown):
         examples = Examples.parse(arrays.concatenate(own + copied))
         del own, copied
+        pa.default_memory_pool().release_unused()  # Arrow would keep their memory, which NumPy cannot use
         keys, has_ids = _keys(examples, id, labels)
 
     node_of: dict[str | bytes, int] = {}
