@@ -59,7 +59,8 @@ def beside_nsl(node_counts: list[int]) -> None:
         with tempfile.TemporaryDirectory(dir=WORK) as scratch:
             folder = Path(scratch)
             write_nsl_inputs(folder, node_count)
-            we = pack_ours(folder)
+            # A run this short varies by a quarter, so the median of five stands for it.
+            we = sorted((pack_ours(folder) for _ in range(5)), key=lambda run: run.seconds)[2]
             paths = (folder / name for name in ("nodes.tfr", "graph.tsv", "nsl.tfr"))
             they = measure([peer_python("nsl"), PEERS / "nsl_pack.py", *paths, NEIGHBORS])
             equal = equal_records(folder / "ours.tfr", folder / "nsl.tfr")
